@@ -1,0 +1,31 @@
+//! Finds what is on disk: settings, trust, plugins, agents and instruction files.
+
+mod agent;
+mod agents;
+mod catalog;
+mod config;
+mod discovery;
+mod files;
+mod framing;
+mod host;
+mod instructions;
+mod listing;
+mod plugins;
+mod ranking;
+mod settings;
+mod trust;
+
+pub use agent::{Agent, Finding, Scope, Skipped};
+pub use agents::{Agents, Listed};
+pub use catalog::{Catalog, Sources};
+pub use config::{Config, Limits};
+pub use discovery::AgentTree;
+pub use files::{Error, markdown_files};
+pub use framing::framed;
+pub use host::Host;
+pub use instructions::{Instruction, Instructions};
+pub use listing::{Listing, describe};
+pub use plugins::Plugin;
+pub use ranking::rank;
+pub use settings::{HookSource, SettingSource, Settings};
+pub use trust::{Grant, Trust};

@@ -1,0 +1,23 @@
+//! Comparing names the way people mistype them.
+
+/// Drops case and word separators, so that `max_turns`, `Max-Turns` and `maxTurns` compare equal.
+pub fn fold(name: &str) -> String {
+    name.chars().filter(|c| !matches!(c, '-' | '_' | ' ')).flat_map(char::to_lowercase).collect()
+}
+
+/// Up to three candidates that `wanted` may have meant, closest first.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let wanted: String = fold(wanted).chars().take(256).collect();
+    let mut scored: Vec<(f64, &str)> = candidates
+        .into_iter()
+        .map(|candidate| {
+            let folded = fold(candidate);
+            let likeness = strsim::normalized_damerau_levenshtein(&wanted, &folded);
+            let is_part = wanted.len() > 2 && folded.contains(&wanted);
+            (if is_part { likeness.max(0.7) } else { likeness }, candidate)
+        })
+        .filter(|(likeness, _)| *likeness >= 0.6)
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().take(3).map(|(_, candidate)| candidate).collect()
+}

@@ -1,0 +1,140 @@
+//! The one table of tool names, old names and effects.
+
+use crate::definition::keyword;
+use crate::{Keyword, nearest};
+
+keyword! {
+    /// A built-in tool. An old name maps to the current tool that is no stronger than it was.
+    Tool {
+        Agent = "Agent" | "Task",
+        Bash = "Bash",
+        Edit = "Edit" | "MultiEdit",
+        Glob = "Glob" | "LS" | "LSTool" | "GlobTool",
+        Grep = "Grep" | "GrepTool",
+        NotebookEdit = "NotebookEdit",
+        Read = "Read" | "NotebookRead" | "View",
+        SendMessage = "SendMessage",
+        Skill = "Skill" | "SlashCommand",
+        TaskStop = "TaskStop" | "KillShell" | "KillBash",
+        TodoWrite = "TodoWrite",
+        WebFetch = "WebFetch",
+        WebSearch = "WebSearch",
+        Write = "Write",
+    }
+}
+
+/// Tools that Claude Code has or had, and that have no counterpart here.
+const CLAUDE_CODE_ONLY: &str = "AgentOutputTool Artifact AskUserQuestion BashOutput BashOutputTool \
+    CronCreate CronDelete CronList EndConversation EnterPlanMode EnterWorktree ExitPlanMode \
+    ExitWorktree LSP ListAgents ListMcpResourcesTool MCPSearch Monitor PowerShell PushNotification \
+    ReadMcpResourceTool RemoteTrigger ReportFindings ScheduleWakeup SendFeedback SendUserFile \
+    ShareOnboardingGuide SubagentHandback TaskCreate TaskGet TaskList TaskOutput TaskUpdate \
+    TeamCreate TeamDelete TodoRead ToolSearch WaitForMcpServers Workflow exit_plan_mode";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    ReadsFiles,
+    WritesFiles,
+    RunsCommands,
+    UsesNetwork,
+    Delegates,
+    /// Touches only the state of the run.
+    Internal,
+}
+
+impl Tool {
+    pub fn effect(self) -> Effect {
+        match self {
+            Tool::Read | Tool::Glob | Tool::Grep => Effect::ReadsFiles,
+            Tool::Write | Tool::Edit | Tool::NotebookEdit => Effect::WritesFiles,
+            Tool::Bash => Effect::RunsCommands,
+            Tool::WebFetch | Tool::WebSearch => Effect::UsesNetwork,
+            Tool::Agent => Effect::Delegates,
+            Tool::SendMessage | Tool::Skill | Tool::TaskStop | Tool::TodoWrite => Effect::Internal,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ToolName {
+    All,
+    Builtin(Tool),
+    /// `mcp__server`, `mcp__server__tool`, or either with `*`.
+    Mcp(String),
+    /// Any other name with a `*`. It can deny, and never grants.
+    Wildcard(String),
+    ClaudeCodeOnly(&'static str),
+    Unknown(String),
+}
+
+impl ToolName {
+    pub fn resolve(name: &str) -> ToolName {
+        let is_pattern = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.*".contains(c));
+        let mcp_rest = name.split_at_checked(5).filter(|(p, _)| p.eq_ignore_ascii_case("mcp__"));
+        if ["*", "all", "all tools"].iter().any(|all| name.eq_ignore_ascii_case(all)) {
+            ToolName::All
+        } else if let Some((_, rest)) = mcp_rest.filter(|(_, rest)| is_pattern && !rest.is_empty())
+        {
+            ToolName::Mcp(format!("mcp__{rest}"))
+        } else if let Some(tool) = Tool::from_word(name).filter(|_| !name.starts_with('-')) {
+            ToolName::Builtin(tool)
+        } else if let Some(known) =
+            CLAUDE_CODE_ONLY.split(' ').find(|k| k.eq_ignore_ascii_case(name))
+        {
+            ToolName::ClaudeCodeOnly(known)
+        } else if is_pattern && name.contains('*') {
+            ToolName::Wildcard(name.to_owned())
+        } else {
+            ToolName::Unknown(name.to_owned())
+        }
+    }
+}
+
+/// One entry of a tool list or one permission rule: `Read` or `Bash(git diff:*)`.
+#[derive(Debug, Clone, Eq)]
+pub struct ToolEntry {
+    pub written: String,
+    pub name: ToolName,
+    pub scope: Option<String>,
+}
+
+/// Entries that mean the same are equal, however they were spelt.
+impl PartialEq for ToolEntry {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.scope == other.scope
+    }
+}
+
+impl ToolEntry {
+    pub fn parse(written: &str) -> ToolEntry {
+        let written = written.trim();
+        let (name, scope) = match written.strip_suffix(')').and_then(|open| open.split_once('(')) {
+            Some((name, scope)) => (name.trim_end(), Some(scope.trim())),
+            None => (written, None),
+        };
+        let name = match ToolName::resolve(name) {
+            ToolName::All | ToolName::Unknown(_) if scope.is_some() => {
+                ToolName::Unknown(written.to_owned())
+            }
+            name => name,
+        };
+        let scope = scope.filter(|scope| *scope != "*").map(str::to_owned);
+        ToolEntry { written: written.to_owned(), name, scope }
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        matches!(self.name, ToolName::Unknown(_))
+    }
+
+    /// Why this entry names no tool, with the nearest real name.
+    pub fn unknown_message(&self) -> String {
+        let name = self.written.split('(').next().unwrap_or_default();
+        let hint = if self.written.contains('(') != self.written.ends_with(')') {
+            " (its parentheses do not close around the scope)".to_owned()
+        } else {
+            let near = nearest(name, Tool::WORDS.iter().map(|(word, _)| *word));
+            near.first().map(|tool| format!(" (did you mean `{tool}`?)")).unwrap_or_default()
+        };
+        format!("`{}` is not a tool{hint}", self.written)
+    }
+}

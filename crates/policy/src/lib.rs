@@ -1,0 +1,22 @@
+//! Answers one question: may this agent make this call?
+//!
+//! Nothing here does I/O. Where a path must be followed through links, the caller passes a
+//! [`Resolver`].
+
+mod action;
+mod commands;
+mod files;
+mod path_pattern;
+mod policy;
+mod pool;
+mod protected;
+mod rule;
+pub mod shell;
+mod verdict;
+
+pub use action::{Action, Call, Resolver, Target};
+pub use path_pattern::Anchors;
+pub use policy::{Places, Policy, Rules};
+pub use pool::{Pool, ToolList};
+pub use rule::{Intent, Rule, wildcard};
+pub use verdict::{Question, Verdict};

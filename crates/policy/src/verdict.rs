@@ -1,0 +1,30 @@
+//! The answers that a policy gives.
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Allow,
+    Ask(Question),
+    /// With the reason, which names the rule and where it stands.
+    Deny(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Question {
+    pub why: String,
+    /// The allow rules that would settle it. With none, only a person can.
+    pub rules: Vec<String>,
+}
+
+impl Verdict {
+    pub(crate) fn ask(why: impl Into<String>, rules: impl IntoIterator<Item = String>) -> Verdict {
+        Verdict::Ask(Question { why: why.into(), rules: rules.into_iter().collect() })
+    }
+}
+
+impl Question {
+    /// The flag to paste into a shell so that the question does not come up again.
+    pub fn flag(&self) -> Option<String> {
+        let rules = self.rules.join(",").replace('\'', r"'\''");
+        (!rules.is_empty()).then(|| format!("--allowedTools '{rules}'"))
+    }
+}
