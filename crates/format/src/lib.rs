@@ -25,7 +25,8 @@ pub use fields::{read_bool, read_duration, read_names};
 pub use hooks::{Handler, Hook, HookEvent, Hooks, read_hooks};
 pub use key::Key;
 pub use parse::{
-    Document, Field, MAX_FILE_BYTES, Parsed, decode, parse, parse_document, parse_json,
+    Document, Field, MAX_FILE_BYTES, Parsed, decode, encode_with_bom, parse, parse_document,
+    parse_json,
 };
 pub use problem::{Problem, ProblemKind, Severity, Span, line_and_column};
 pub use spelling::{fold, nearest};

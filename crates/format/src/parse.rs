@@ -39,6 +39,17 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The way back from [`decode`], for a file that had a byte order mark.
+pub fn encode_with_bom(utf8: &[u8], encoding: &'static encoding_rs::Encoding) -> Vec<u8> {
+    let marked = ["\u{feff}".as_bytes(), utf8].concat();
+    if encoding == encoding_rs::UTF_8 {
+        return marked;
+    }
+    let to_bytes =
+        if encoding == encoding_rs::UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+    String::from_utf8_lossy(&marked).encode_utf16().flat_map(to_bytes).collect()
+}
+
 pub fn parse(text: &str) -> Parsed {
     let mut parsed = Parsed::default();
     let mut body_start = 0;

@@ -122,6 +122,15 @@ impl ToolEntry {
         ToolEntry { written: written.to_owned(), name, scope }
     }
 
+    /// The entry under its tool's current name.
+    pub fn canonical(&self) -> String {
+        match (&self.name, &self.scope) {
+            (ToolName::Builtin(tool), Some(scope)) => format!("{tool}({scope})"),
+            (ToolName::Builtin(tool), None) => tool.to_string(),
+            _ => self.written.clone(),
+        }
+    }
+
     pub fn is_unknown(&self) -> bool {
         matches!(self.name, ToolName::Unknown(_))
     }

@@ -72,13 +72,19 @@ impl Conversation {
         self.tokens
     }
 
-    pub fn push(&mut self, message: Arc<Message>) {
+    /// Two user messages in a row become one, since chat templates want the roles to alternate.
+    pub fn push(&mut self, mut message: Arc<Message>) {
+        self.tokens = self.tokens.saturating_add(estimate_blocks(&message.content));
+        if let Some((last, _)) =
+            self.messages.pop_if(|(last, _)| last.role == Role::User && message.role == Role::User)
+        {
+            message = Arc::new(Message::user([last.content.as_slice(), &message.content].concat()));
+        }
         let mut encoded = Vec::new();
         if !self.messages.is_empty() || !self.head.ends_with(b"[") {
             encoded.push(b',');
         }
         wire::of(&self.model).encode(&message, &mut encoded);
-        self.tokens = self.tokens.saturating_add(estimate_blocks(&message.content));
         self.messages.push((message, encoded.into_boxed_slice().into()));
     }
 

@@ -47,6 +47,8 @@ pub struct ProviderConfig {
 pub struct Provider {
     pub name: String,
     pub format: WireFormat,
+    /// What the user must do before a request can be sent. A plan can be shown without it.
+    pub not_set_up: Option<String>,
     pub(crate) endpoint: Url,
     pub(crate) headers: HeaderMap,
     pub(crate) max_concurrent_requests: Option<usize>,
@@ -84,13 +86,9 @@ impl Provider {
         };
         let own_url = variable(variables, url_source);
         let url = own_url.unwrap_or(default_url);
-        if own_url.is_none() && !key_source.is_empty() && variable(variables, key_source).is_none()
-        {
-            return Err(match name {
-                ANTHROPIC => NO_MODEL.to_owned(),
-                _ => format!("the {name} provider needs a key: set {key_source}"),
-            });
-        }
+        let lacks_key = own_url.is_none()
+            && !key_source.is_empty()
+            && variable(variables, key_source).is_none();
         let config = ProviderConfig {
             base_url: if name == "ollama" { ollama_url(url) } else { url.to_owned() },
             format: if name == ANTHROPIC { WireFormat::Anthropic } else { WireFormat::OpenAi },
@@ -98,6 +96,10 @@ impl Provider {
             max_concurrent_requests: None,
         };
         let mut provider = Provider::new(name, &config, url_source.to_owned(), variables)?;
+        provider.not_set_up = lacks_key.then(|| match name {
+            ANTHROPIC => NO_MODEL.to_owned(),
+            _ => format!("the {name} provider needs a key: set {key_source}"),
+        });
         let custom = variable(variables, "ANTHROPIC_CUSTOM_HEADERS").filter(|_| name == ANTHROPIC);
         for line in custom.unwrap_or_default().lines().filter(|line| !line.trim().is_empty()) {
             let header = line.split_once(':').and_then(|(name, value)| {
@@ -149,6 +151,7 @@ impl Provider {
         Ok(Provider {
             name: name.to_owned(),
             format: config.format,
+            not_set_up: None,
             endpoint,
             headers,
             max_concurrent_requests: config.max_concurrent_requests.map(|limit| limit.get().into()),

@@ -42,3 +42,11 @@ impl AddAssign for Usage {
         self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b);
     }
 }
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Usage>>(usages: I) -> Usage {
+        let mut total = Usage::default();
+        usages.for_each(|usage| total += usage);
+        total
+    }
+}

@@ -43,10 +43,17 @@ impl Policy {
         if let Some(rule) = self.read_denial(target) {
             return Verdict::Deny(format!("denied by {rule}"));
         }
+        let path = &target.real;
+        let is_inside = self.places.is_working(path)
+            || self.places.readable.iter().any(|folder| path.starts_with(folder));
+        if !is_inside && self.rules.blocks_outside_reads {
+            return Verdict::Deny(
+                "settings block reads outside the working directories".to_owned(),
+            );
+        }
         if let Some(rule) = restriction(&self.rules.ask, Effect::ReadsFiles, target) {
             return asked_by(rule);
         }
-        let path = &target.real;
         let approves = |rule: &Rule| match rule.scope() {
             Some(_) => {
                 rule.has_target(target)
@@ -54,11 +61,7 @@ impl Policy {
             }
             None => rule.names(tool) || rule.is_for(Tool::Read),
         };
-        if self.mode == Mode::Bypass
-            || self.places.is_working(path)
-            || self.places.readable.iter().any(|folder| path.starts_with(folder))
-            || self.rules.allow.iter().any(approves)
-        {
+        if self.mode == Mode::Bypass || is_inside || self.rules.allow.iter().any(approves) {
             return Verdict::Allow;
         }
         let why = format!("{} is outside the working directories", path.display());
@@ -71,6 +74,11 @@ impl Policy {
         }
         if self.mode == Mode::Plan {
             return Verdict::Deny("files cannot be changed in plan mode".to_owned());
+        }
+        if self.rules.blocks_outside_writes && !self.places.is_working(&target.real) {
+            return Verdict::Deny(
+                "settings block writes outside the working directories".to_owned(),
+            );
         }
         let asks = |rule: &&Rule| rule.is_for(Tool::Edit) && rule.scope().is_none();
         let rule = restriction(&self.rules.ask, Effect::WritesFiles, target);

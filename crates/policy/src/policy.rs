@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use subagent_format::Mode;
+use subagent_format::{Effect, Keyword, Mode, Tool};
 
 use crate::{Action, Call, Pool, Resolver, Rule, Target, Verdict};
 
@@ -12,6 +12,9 @@ use crate::{Action, Call, Pool, Resolver, Rule, Target, Verdict};
 pub struct Rules {
     pub allow: Vec<Rule>,
     pub ask: Vec<Rule>,
+    /// Outside the working directories, deny rather than ask.
+    pub blocks_outside_reads: bool,
+    pub blocks_outside_writes: bool,
 }
 
 /// All paths are absolute, with links resolved.
@@ -76,9 +79,20 @@ impl Policy {
         }
     }
 
-    /// Whether an allow rule takes in this call.
-    pub fn approves(&self, call: &Call) -> bool {
-        self.rules.allow.iter().any(|rule| rule.covers(call))
+    /// Whether every ordinary call of this tool would be a question.
+    pub fn would_ask_about(&self, tool: &str) -> bool {
+        let is_allowed = |rule: &Rule| rule.names(tool);
+        let needs_a_rule = match Tool::from_word(tool).map(Tool::effect) {
+            Some(Effect::ReadsFiles | Effect::Delegates | Effect::Internal) => false,
+            Some(Effect::WritesFiles) => {
+                self.mode < Mode::AcceptEdits
+                    && !self.rules.allow.iter().any(|rule| rule.is_for(Tool::Edit))
+            }
+            Some(Effect::RunsCommands | Effect::UsesNetwork) | None => true,
+        };
+        needs_a_rule
+            && !matches!(self.mode, Mode::Bypass | Mode::Plan)
+            && !self.rules.allow.iter().any(is_allowed)
     }
 }
 

@@ -80,6 +80,11 @@ impl Pool {
         !self.offers(Tool::Write.word()) && !self.offers(Tool::Edit.word())
     }
 
+    pub fn admits(&self, call: &Call) -> bool {
+        !self.denials.iter().any(|rule| rule.covers(call))
+            && self.lists.iter().all(|list| list.admits(call))
+    }
+
     /// Why a call is outside the pool. Searches and shell lines are checked piece by piece later.
     pub(crate) fn refusal(&self, call: &Call) -> Option<String> {
         if let Some(why) = self.exclusion(call.tool) {

@@ -101,7 +101,7 @@ impl Rule {
     }
 
     /// Whether the rule takes in this call. Shell lines are matched part by part, elsewhere.
-    pub(crate) fn covers(&self, call: &Call) -> bool {
+    pub fn covers(&self, call: &Call) -> bool {
         if !self.names(call.tool) {
             return false;
         }

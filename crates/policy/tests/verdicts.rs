@@ -34,6 +34,7 @@ fn policy(tools: &str, allow: &str, deny: &str, mode: Mode) -> Policy {
         rules: Arc::new(Rules {
             allow: rules(allow, Intent::Grant),
             ask: rules("Edit(ask/**)", Intent::Restrict),
+            ..Rules::default()
         }),
         places: Places {
             cwd: "/work/app".into(),

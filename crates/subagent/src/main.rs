@@ -1,1 +1,34 @@
-fn main() {}
+//! The `subagent` command.
+
+mod cli;
+mod commands;
+mod exit;
+mod input;
+mod output;
+mod signals;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+use crate::exit::{Exit, Failure};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = dispatch(&cli).and_then(|exit| terminal::flush_stdout().map(|()| exit));
+    outcome.unwrap_or_else(Failure::report).into()
+}
+
+fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
+    match &cli.command {
+        None if cli.print => commands::block_on(commands::print::run(cli)),
+        None => {
+            Err(Failure::usage("give a prompt with -p, or a command; `subagent --help` lists them"))
+        }
+        Some(Command::Run(arguments)) => commands::block_on(commands::run::run(cli, arguments)),
+        Some(Command::List { json }) => commands::list::run(cli, *json),
+        Some(Command::Trust { revoke }) => commands::trust::run(cli, *revoke),
+    }
+}

@@ -1,1 +1,37 @@
+//! The tools that an agent can call, under Claude Code's names and input fields.
+//!
+//! A [`Tool`] first says what a call would do. Only after the gate has judged that does it run.
 
+mod bash;
+mod capture;
+mod edit;
+mod glob;
+mod grep;
+mod input;
+mod process;
+mod read;
+mod text_file;
+mod tool;
+mod walk;
+mod workspace;
+mod write;
+
+use std::sync::Arc;
+
+pub use capture::{Capture, bounded};
+pub use input::parse_input;
+pub use process::{Environment, Finished, Process};
+pub use tool::{Output, Prepared, Tool, spec};
+pub use workspace::{Workspace, WorkspaceSetup};
+
+/// The tools that work on files and the shell.
+pub fn built_in() -> Vec<Arc<dyn Tool>> {
+    vec![
+        Arc::new(read::Read),
+        Arc::new(glob::Glob),
+        Arc::new(grep::Grep),
+        Arc::new(write::Write),
+        Arc::new(edit::Edit),
+        Arc::new(bash::Bash),
+    ]
+}

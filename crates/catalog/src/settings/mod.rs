@@ -39,8 +39,7 @@ pub struct Settings {
     /// The file that forbids `bypassPermissions`.
     pub bypass_disabled_by: Option<String>,
     pub never_asks: bool,
-    pub blocks_outside_reads: bool,
-    pub blocks_outside_writes: bool,
+
     pub hooks: Vec<HookSource>,
     /// Hooks outside managed settings do not run, and with `true` neither do those.
     pub hooks_disabled: Option<bool>,
@@ -123,8 +122,8 @@ impl Settings {
             self.bypass_disabled_by = Some(place.clone());
         }
         self.never_asks |= permissions.deny_instead_of_prompting;
-        self.blocks_outside_reads |= permissions.block_reads_outside_working_directories;
-        self.blocks_outside_writes |= permissions.block_writes_outside_working_directories;
+        self.rules.blocks_outside_reads |= permissions.block_reads_outside_working_directories;
+        self.rules.blocks_outside_writes |= permissions.block_writes_outside_working_directories;
 
         let hooks = read_hooks(&file.hooks).map_err(|why| Error::at(place, why))?;
         if !hooks.other_events.is_empty() {

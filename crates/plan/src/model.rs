@@ -1,0 +1,87 @@
+//! Which model an agent runs on.
+
+use subagent_catalog::Catalog;
+use subagent_format::Key;
+use subagent_model::{Model, Models};
+
+use crate::planner::Subject;
+use crate::{Decided, Flags, Planner, Refusal};
+
+const DEFAULT_MODEL: &str = "sonnet";
+const SUBAGENT_MODEL: &str = "CLAUDE_CODE_SUBAGENT_MODEL";
+
+fn variable<'a>(catalog: &'a Catalog, name: &'static str) -> Option<(&'static str, &'a String)> {
+    catalog
+        .variables
+        .get(name)
+        .filter(|value| !["", "inherit"].contains(&value.as_str()))
+        .map(|value| (name, value))
+}
+
+pub(crate) fn of_run(
+    flags: &Flags,
+    catalog: &Catalog,
+    models: &Models,
+) -> Result<Decided<Model>, Refusal> {
+    // Our own settings come before those shared with Claude Code, which can only name its models.
+    let stated = (flags.model.as_ref().map(|name| ("--model", name)))
+        .or_else(|| variable(catalog, "SUBAGENT_MODEL"))
+        .or_else(|| catalog.config.model.as_ref().map(|name| ("config.toml", name)))
+        .or_else(|| variable(catalog, "ANTHROPIC_MODEL"))
+        .or_else(|| catalog.settings.model.as_ref().map(|name| ("settings", name)));
+    let (source, name) =
+        stated.map_or(("the default", DEFAULT_MODEL), |(source, name)| (source, name.trim()));
+    // Claude Code's own words for "whatever is usual".
+    let name = if ["default", "opusplan"].contains(&name) { DEFAULT_MODEL } else { name };
+    let model =
+        models.chosen_by_user(name).map_err(|error| Refusal(format!("{source}: {error}")))?;
+    available(Decided::by(source, model), catalog)
+}
+
+impl Planner {
+    pub(crate) fn model_of(
+        &self,
+        subject: &Subject,
+        notices: &mut Vec<String>,
+    ) -> Result<Decided<Model>, Refusal> {
+        let (catalog, inherited) = (&self.catalog, &subject.parent.main_model);
+        if subject.is_top && self.flags.model.is_some() {
+            return Ok(subject.parent.model.clone());
+        }
+        let from_user = variable(catalog, SUBAGENT_MODEL);
+        let from_call =
+            subject.overrides.model.as_ref().map(|name| ("the Agent call".to_owned(), name, false));
+        let from_file = subject.agent.definition.model.as_ref();
+        let from_file = from_file.map(|name| {
+            (subject.agent.place_of(&catalog.host, Key::Model), name, subject.is_trusted)
+        });
+        let is_forced = catalog.is_switched_on("CLAUDE_CODE_SUBAGENT_MODEL_FORCE");
+        let chosen = from_call.or(from_file).filter(|_| !is_forced);
+        let Some((source, name, is_trusted)) =
+            chosen.or(from_user.map(|(source, name)| (source.to_owned(), name, true)))
+        else {
+            return Ok(Decided::by("inherited", inherited.clone()));
+        };
+        let (model, notice) = self
+            .models
+            .chosen_by_file(name, inherited, is_trusted)
+            .map_err(|error| Refusal(format!("{source}: {error}")))?;
+        notices.extend(notice);
+        available(Decided::by(source, model), catalog)
+    }
+}
+
+fn available(model: Decided<Model>, catalog: &Catalog) -> Result<Decided<Model>, Refusal> {
+    let name = model.value.to_string().to_lowercase();
+    let is_listed = |list: &[String]| {
+        list.iter().any(|entry| name.contains(entry.to_lowercase().trim_end_matches("[1m]")))
+    };
+    match catalog.settings.available_models.iter().find(|(list, _)| !is_listed(list)) {
+        Some((list, file)) => Err(Refusal(format!(
+            "{name} ({}) is not in `availableModels` of {file}; use one of: {}",
+            model.source,
+            list.join(", ")
+        ))),
+        None => Ok(model),
+    }
+}

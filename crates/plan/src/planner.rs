@@ -1,0 +1,236 @@
+//! Builds plans: first the run's own, then each agent's from its parent's.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use subagent_catalog::{Agent, Catalog, Scope};
+use subagent_format::{Effort, Key, Keyword, Severity};
+use subagent_model::Models;
+use subagent_policy::{Places, Policy};
+
+use crate::{Decided, Flags, InstructionScope, Overrides, Plan, Refusal, mode, model, pool};
+
+const MAIN_PROMPT: &str = include_str!("main_prompt.md");
+
+pub struct Planner {
+    pub catalog: Arc<Catalog>,
+    pub models: Models,
+    pub(crate) flags: Flags,
+    /// What the user allowed, before any file narrows it.
+    base: Plan,
+}
+
+/// An agent together with where it stands in the run.
+pub(crate) struct Subject<'a> {
+    pub agent: &'a Arc<Agent>,
+    pub parent: &'a Plan,
+    pub overrides: &'a Overrides,
+    pub is_trusted: bool,
+    /// The user started it, so the flags are about it.
+    pub is_top: bool,
+}
+
+impl Planner {
+    /// `readable` are folders of the run's own, such as for saved output, that agents may read.
+    pub fn new(
+        catalog: Arc<Catalog>,
+        models: Models,
+        flags: Flags,
+        mut readable: Vec<PathBuf>,
+    ) -> Result<Planner, Refusal> {
+        let (host, settings) = (&catalog.host, &catalog.settings);
+        let mut notices = catalog.notices.clone();
+        let is_in_project = !host.home.starts_with(&host.cwd);
+        if !is_in_project {
+            notices.push(format!(
+                "{} holds your home folder, so it is not a working directory; start in a project, or pass --add-dir",
+                host.cwd.display()
+            ));
+        }
+        let own = is_in_project.then_some(&host.cwd).into_iter();
+        readable.extend(host.is_repository.then(|| host.project.clone()));
+        let places = Places {
+            cwd: host.cwd.clone(),
+            home: host.home.clone(),
+            working: own
+                .chain(&catalog.add_dirs)
+                .chain(&settings.additional_directories)
+                .cloned()
+                .collect(),
+            readable,
+            protected: [&host.claude_dir, &host.config_dir, &host.state_dir]
+                .into_iter()
+                .chain(&host.managed_dirs)
+                .cloned()
+                .collect(),
+            resolve: host.anchors(&host.cwd).resolve,
+        };
+        let (mode, mode_source) = mode::of_run(&flags, settings)?;
+        let pool = pool::of_run(&flags, &catalog)?;
+        let model = model::of_run(&flags, &catalog, &models)?;
+        let base = Plan {
+            agent: None,
+            depth: 0,
+            prompt: MAIN_PROMPT.trim_end().to_owned(),
+            main_model: model.value.clone(),
+            model,
+            effort: effort_in(&catalog, "CLAUDE_CODE_EFFORT_LEVEL")
+                .or(flags.effort)
+                .or(settings.effort),
+            cache_ttl: None,
+            policy: Arc::new(Policy {
+                pool,
+                mode,
+                rules: Arc::new(settings.rules.clone()),
+                places,
+            }),
+            mode_source,
+            max_turns: turn_cap(&catalog, flags.max_turns),
+            instructions: InstructionScope::All,
+            has_git_snapshot: false,
+            notices,
+            own_list: None,
+        };
+        Ok(Planner { catalog, models, flags, base })
+    }
+
+    /// What the user allowed. An agent that `run` starts has this as its parent.
+    pub fn base(&self) -> &Plan {
+        &self.base
+    }
+
+    /// The main agent: the default one, or one that `--agent` names.
+    pub fn main(&self, agent: Option<&Arc<Agent>>) -> Result<Plan, Refusal> {
+        self.refuse_dropped_guard(self.catalog.settings.dropped_guard.as_deref())?;
+        let Some(agent) = agent else { return Ok(self.base.clone()) };
+        let mut plan = self.plan(agent, &self.base, &Overrides::default(), 0)?;
+        if plan.prompt.is_empty() {
+            plan.prompt.clone_from(&self.base.prompt);
+        }
+        plan.main_model = plan.model.value.clone();
+        Ok(Plan { instructions: InstructionScope::All, has_git_snapshot: false, ..plan })
+    }
+
+    /// An agent that the user runs by name.
+    pub fn named(&self, agent: &Arc<Agent>) -> Result<Plan, Refusal> {
+        self.refuse_dropped_guard(self.catalog.settings.dropped_guard.as_deref())?;
+        self.plan(agent, &self.base, &Overrides::default(), 1)
+    }
+
+    /// An agent that another delegates to.
+    pub fn child(
+        &self,
+        agent: &Arc<Agent>,
+        parent: &Plan,
+        overrides: &Overrides,
+    ) -> Result<Plan, Refusal> {
+        self.plan(agent, parent, overrides, parent.depth + 1)
+    }
+
+    fn plan(
+        &self,
+        agent: &Arc<Agent>,
+        parent: &Plan,
+        overrides: &Overrides,
+        depth: u32,
+    ) -> Result<Plan, Refusal> {
+        let (catalog, host, definition) = (&self.catalog, &self.catalog.host, &agent.definition);
+        let blockers: Vec<_> = agent.messages(host, Severity::Blocker).collect();
+        if !blockers.is_empty() {
+            return Err(Refusal(format!(
+                "`{}` will not start. {}",
+                agent.name,
+                blockers.join("; ")
+            )));
+        }
+        let mut notices: Vec<_> = agent.messages(host, Severity::Warning).collect();
+        let untrusted = agent.grant().filter(|grant| !catalog.trust.accepts(grant));
+        if let Some(grant) = &untrusted {
+            self.refuse_dropped_guard(
+                agent.has_guard().then(|| agent.place_of(host, Key::Hooks)).as_deref(),
+            )?;
+            notices.push(grant.left_out(host));
+        }
+        let unbuilt =
+            [(Key::Hooks, !definition.hooks.is_empty()), (Key::Isolation, definition.worktree)];
+        if let Some((key, _)) = unbuilt.iter().find(|(_, is_set)| *is_set) {
+            return Err(Refusal(format!(
+                "{}: `{key}` is not supported yet",
+                agent.place_of(host, *key)
+            )));
+        }
+        let is_top = std::ptr::eq(parent, &self.base);
+        let subject = Subject { agent, parent, overrides, is_trusted: untrusted.is_none(), is_top };
+
+        let model = self.model_of(&subject, &mut notices)?;
+        let (mode, mode_source) = mode::of_agent(&subject, host, &mut notices);
+        let (pool, own_list) = pool::of_agent(&subject, depth, catalog, &mut notices)?;
+        let is_bare_built_in = agent.scope == Scope::BuiltIn && definition.omit_claude_md;
+        Ok(Plan {
+            agent: Some(agent.clone()),
+            depth,
+            prompt: definition.body.clone(),
+            effort: self.effort_of(&subject),
+            cache_ttl: definition.cache_ttl,
+            model,
+            policy: Arc::new(Policy { pool, mode, ..Policy::clone(&parent.policy) }),
+            mode_source,
+            max_turns: self.turns_of(&subject, &mut notices),
+            instructions: match definition.omit_claude_md {
+                false => InstructionScope::All,
+                true if is_bare_built_in || agent.scope == Scope::Managed => InstructionScope::None,
+                true => InstructionScope::ManagedOnly,
+            },
+            has_git_snapshot: !is_bare_built_in,
+            notices,
+            own_list,
+            main_model: parent.main_model.clone(),
+        })
+    }
+
+    fn refuse_dropped_guard(&self, place: Option<&str>) -> Result<(), Refusal> {
+        let Some(place) = place else { return Ok(()) };
+        Err(Refusal(format!(
+            "{place} has a PreToolUse hook, which an untrusted project may not run, and going on \
+             without it would drop a guard. For a pull request, pass --config-from with a trusted \
+             checkout. For your own project, run `subagent trust`, or pass --trust for this run"
+        )))
+    }
+
+    fn effort_of(&self, subject: &Subject) -> Option<Effort> {
+        let from_user = self.flags.effort.filter(|_| subject.is_top);
+        effort_in(&self.catalog, "CLAUDE_CODE_EFFORT_LEVEL")
+            .or(from_user)
+            .or(subject.overrides.effort)
+            .or(subject.agent.definition.effort)
+            .or(effort_in(&self.catalog, "CLAUDE_CODE_SUBAGENT_EFFORT"))
+            .or(subject.parent.effort)
+    }
+
+    fn turns_of(&self, subject: &Subject, notices: &mut Vec<String>) -> Decided<u32> {
+        let cap = turn_cap(&self.catalog, self.flags.max_turns.filter(|_| subject.is_top));
+        let Some(wanted) = subject.agent.definition.max_turns else { return cap };
+        let place = subject.agent.place_of(&self.catalog.host, Key::MaxTurns);
+        if wanted > cap.value {
+            notices.push(format!(
+                "{place}: `maxTurns: {wanted}` is cut to {} by {}",
+                cap.value, cap.source
+            ));
+            return cap;
+        }
+        Decided::by(place, wanted)
+    }
+}
+
+fn turn_cap(catalog: &Catalog, flag: Option<u32>) -> Decided<u32> {
+    match flag {
+        Some(turns) => Decided::by("--max-turns", turns),
+        None => {
+            Decided::by("limits.max_turns in config.toml", catalog.config.limits.max_turns.get())
+        }
+    }
+}
+
+fn effort_in(catalog: &Catalog, variable: &str) -> Option<Effort> {
+    Effort::from_word(catalog.variables.get(variable)?)
+}

@@ -1,0 +1,137 @@
+//! Our own calls to git. None runs a program that the repository's configuration names.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use subagent_catalog::framed;
+use subagent_tools::{Capture, Environment, Process};
+use tokio::sync::Mutex;
+
+const DEADLINE: Duration = Duration::from_secs(300);
+const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(10);
+const MAX_OUTPUT_BYTES: usize = 8 << 20;
+const MAX_STATUS_LINES: usize = 40;
+
+pub(crate) struct Git {
+    environment: Environment,
+    folder: PathBuf,
+}
+
+impl Git {
+    pub async fn open(environment: &Environment, folder: &Path) -> Result<Git, String> {
+        let mut git = Git { environment: environment.clone(), folder: folder.to_owned() };
+        let variables = &mut git.environment.0;
+        // When we run from a git hook, these would point every call at that hook's checkout.
+        variables.retain(|name, _| {
+            !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG_PARAMETERS"]
+                .contains(&name.as_str())
+        });
+        for (name, value) in [
+            ("GIT_ALLOW_PROTOCOL", ""),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("LC_ALL", "C"),
+        ] {
+            variables.insert(name.to_owned(), value.to_owned());
+        }
+        let configured =
+            git.run(&["config", "--list", "--name-only", "--show-scope", "-z"]).await?;
+        let fields: Vec<_> = configured.split('\0').collect();
+        let own_filters = fields.chunks_exact(2).filter(|entry| {
+            !["system", "global"].contains(&entry[0]) && entry[1].starts_with("filter.")
+        });
+        let off = [
+            ("core.fsmonitor", "false"),
+            ("core.hooksPath", "/dev/null"),
+            ("log.showSignature", "false"),
+            ("submodule.recurse", "false"),
+        ];
+        let variables = &mut git.environment.0;
+        let mut count = variables
+            .get("GIT_CONFIG_COUNT")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0usize);
+        for (key, value) in own_filters.map(|entry| (entry[1], "")).chain(off) {
+            variables.insert(format!("GIT_CONFIG_KEY_{count}"), key.to_owned());
+            variables.insert(format!("GIT_CONFIG_VALUE_{count}"), value.to_owned());
+            count += 1;
+        }
+        variables.insert("GIT_CONFIG_COUNT".to_owned(), count.to_string());
+        Ok(git)
+    }
+
+    /// Its output, or what it said was wrong.
+    pub async fn run(&self, arguments: &[&str]) -> Result<String, String> {
+        let mut command = self.environment.command("git", &self.folder);
+        let process = Process::spawn(command.args(arguments))
+            .map_err(|error| format!("git could not start: {error}"))?;
+        let captures = [Capture::new(MAX_OUTPUT_BYTES, None), Capture::new(2000, None)];
+        let finished =
+            process.finish(&[], DEADLINE, captures).await.map_err(|error| error.to_string())?;
+        match finished.status {
+            Some(status) if status.success() => Ok(finished.stdout),
+            Some(_) => Err(format!("git {} failed: {}", arguments[0], finished.stderr.trim())),
+            None => Err(format!("git {} did not finish", arguments[0])),
+        }
+    }
+
+    async fn snapshot(&self) -> Result<String, String> {
+        let (status, log) = tokio::join!(
+            self.run(&[
+                "status",
+                "--short",
+                "--branch",
+                "--no-ahead-behind",
+                "--ignore-submodules=all"
+            ]),
+            self.run(&["log", "--max-count=5", "--format=%h %<(100,trunc)%s"]),
+        );
+        let status = status?;
+        let mut lines: Vec<_> = status.lines().take(MAX_STATUS_LINES).map(str::to_owned).collect();
+        lines.extend(
+            status
+                .lines()
+                .count()
+                .checked_sub(MAX_STATUS_LINES + 1)
+                .map(|more| format!("and {} more", more + 1)),
+        );
+        // A repository with no commits has no log.
+        lines.extend(
+            log.iter()
+                .flat_map(|log| ["Latest commits:"].into_iter().chain(log.lines()))
+                .map(|line| line.trim_end().to_owned()),
+        );
+        Ok(framed("git-status", &[], &lines.join("\n")))
+    }
+}
+
+/// One snapshot serves every agent that starts before a tool may have written.
+#[derive(Default)]
+pub(crate) struct Snapshots(Mutex<Option<Snapshot>>);
+
+struct Snapshot {
+    folder: PathBuf,
+    generation: u64,
+    text: Result<String, String>,
+}
+
+impl Snapshots {
+    pub async fn get(
+        &self,
+        environment: &Environment,
+        folder: &Path,
+        generation: u64,
+    ) -> Result<String, String> {
+        let mut last = self.0.lock().await;
+        if let Some(last) =
+            last.as_ref().filter(|last| last.folder == folder && last.generation == generation)
+        {
+            return last.text.clone();
+        }
+        let take = async { Git::open(environment, folder).await?.snapshot().await };
+        let text = tokio::time::timeout(SNAPSHOT_DEADLINE, take)
+            .await
+            .unwrap_or_else(|_| Err("git status is too slow".to_owned()));
+        last.insert(Snapshot { folder: folder.to_owned(), generation, text }).text.clone()
+    }
+}

@@ -1,0 +1,89 @@
+//! The tools that one agent is sent, frozen at its launch.
+
+use std::sync::Arc;
+
+use subagent_format::{ToolName, nearest};
+use subagent_model::ToolSpec;
+use subagent_plan::{Plan, Refusal};
+use subagent_tools::Tool;
+
+#[derive(Clone)]
+pub(crate) struct Offered {
+    pub spec: Arc<ToolSpec>,
+    pub tool: Arc<dyn Tool>,
+    /// Part of how the runtime talks to the model, with no effect that a limit could be about.
+    pub is_plumbing: bool,
+}
+
+impl Offered {
+    pub fn new(tool: Arc<dyn Tool>) -> Offered {
+        Offered { spec: Arc::new(tool.spec()), tool, is_plumbing: false }
+    }
+
+    pub fn plumbing(tool: Arc<dyn Tool>) -> Offered {
+        Offered { is_plumbing: true, ..Offered::new(tool) }
+    }
+}
+
+pub(crate) struct Toolbox(Vec<Offered>);
+
+impl Toolbox {
+    /// Keeps what is in the plan's pool. Comes with notices about listed tools that are missing.
+    pub fn new(
+        mut available: Vec<Offered>,
+        plan: &Plan,
+    ) -> Result<(Toolbox, Vec<String>), Refusal> {
+        let mut notices = Vec::new();
+        if let Some(list) = plan.own_tools().filter(|list| !list.rules.is_empty()) {
+            let exists = |rule: &&subagent_policy::Rule| {
+                available.iter().any(|tool| rule.names(&tool.spec.name))
+            };
+            let (found, missing): (Vec<_>, Vec<_>) = list.rules.iter().partition(exists);
+            let is_mcp =
+                |rule: &&subagent_policy::Rule| matches!(rule.entry.name, ToolName::Mcp(_));
+            let names = |rules: Vec<&subagent_policy::Rule>| {
+                rules
+                    .iter()
+                    .map(|rule| format!("`{}`", rule.entry.written))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
+            if found.is_empty() || (missing.iter().any(is_mcp) && !found.iter().any(is_mcp)) {
+                let (source, name) = (&list.source, plan.name());
+                return Err(Refusal(format!(
+                    "`{name}` will not start. {source}: {} not available; correct the names, or set up the MCP server that has them",
+                    names(missing)
+                )));
+            }
+            // The parser has reported the names that are no tool at all.
+            let absent: Vec<_> =
+                missing.into_iter().filter(|rule| !rule.entry.is_unknown()).collect();
+            if !absent.is_empty() {
+                notices.push(format!("{}: {} not available here", list.source, names(absent)));
+            }
+        }
+        available.retain(|tool| tool.is_plumbing || plan.policy.pool.offers(&tool.spec.name));
+        Ok((Toolbox(available), notices))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Offered> {
+        self.0.iter().find(|tool| tool.spec.name == name)
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.0.iter().map(|tool| tool.spec.name.as_str()).collect()
+    }
+
+    pub fn specs(&self) -> Vec<Arc<ToolSpec>> {
+        self.0.iter().map(|tool| tool.spec.clone()).collect()
+    }
+
+    /// What to tell a model that called a tool which it does not have.
+    pub fn alternatives(&self, name: &str) -> String {
+        match nearest(name, self.names()).first() {
+            _ if self.0.is_empty() => "You have no tools.".to_owned(),
+            Some(near) if near.eq_ignore_ascii_case(name) => format!("Did you mean {near}?"),
+            _ => format!("Your tools are: {:.1000}.", self.names().join(", ")),
+        }
+    }
+}

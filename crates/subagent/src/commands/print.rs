@@ -1,0 +1,27 @@
+//! `subagent -p`.
+
+use crate::cli::Cli;
+use crate::exit::{Exit, Failure};
+use crate::output::Headless;
+use crate::{input, signals};
+
+pub async fn run(cli: &Cli) -> Result<Exit, Failure> {
+    let (session, output) = Headless::start(cli, None).await?;
+    let mut main = session.main_agent(cli.agent.as_deref())?;
+    let piped = input::piped()?;
+    let (typed, attachment) = match &cli.prompt {
+        Some(prompt) => (prompt.as_str(), piped.as_str()),
+        None => (piped.as_str(), ""),
+    };
+    if typed.trim().is_empty() && attachment.trim().is_empty() {
+        return Err(Failure::usage(
+            "-p needs a prompt, as an argument or piped in. Put it before any flag that takes a list, such as --allowedTools",
+        ));
+    }
+    signals::guard(&session, async {
+        let report = main.prompt(typed, attachment).await?;
+        output.finish(&report);
+        Ok(Exit::of(&report))
+    })
+    .await
+}

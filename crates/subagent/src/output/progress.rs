@@ -1,0 +1,153 @@
+//! Progress on stderr: on a terminal, a live line for each running agent; anywhere, what went wrong.
+
+use std::collections::HashMap;
+use std::io::IsTerminal;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use console::style;
+use indicatif::{ProgressBar, ProgressStyle};
+use subagent_runtime::{Event, Report, RunInfo, Status};
+
+use crate::terminal::{self, LIVE, agent_style, counted, one_line, plain, short_count};
+
+/// More lines than this would scroll the terminal; the other agents get one as these finish.
+const MAX_LIVE_LINES: usize = 16;
+
+pub struct Progress {
+    is_live: bool,
+    is_verbose: bool,
+    lines: Mutex<HashMap<String, Line>>,
+}
+
+#[derive(Default)]
+struct Line {
+    bar: Option<ProgressBar>,
+    turns: u32,
+    tokens: u64,
+}
+
+impl Progress {
+    pub fn new(is_verbose: bool) -> Progress {
+        Progress {
+            is_live: std::io::stderr().is_terminal() && !LIVE.is_hidden(),
+            is_verbose,
+            lines: Mutex::default(),
+        }
+    }
+
+    pub fn event(&self, run: &RunInfo, event: Event) {
+        if self.is_live {
+            self.update_line(run, event);
+        }
+        let say = |text: String| terminal::eprint(&format!("{} {text}", name_of(run)));
+        match event {
+            Event::CallStarted { call, subject } if self.is_verbose => {
+                say(one_line(&format!("{} {subject}", call.name), 200))
+            }
+            Event::Denied(denial) => {
+                let call = one_line(&format!("{} {}", denial.tool, denial.subject), 200);
+                say(format!(
+                    "{} {call}: {}",
+                    style("was denied").for_stderr().red(),
+                    plain(&denial.reason)
+                ));
+            }
+            Event::Retry(retry) => {
+                let (attempt, most) = (retry.attempt, retry.max_retries);
+                say(format!(
+                    "retries in {:.1?} ({attempt} of {most}): {}",
+                    retry.delay,
+                    plain(&retry.error.message)
+                ));
+            }
+            Event::Finished(report) if run.depth > 0 => match &report.error {
+                Some(why) if run.parent_id.is_some() => {
+                    terminal::note(&why_unfinished(report, why))
+                }
+                None if self.is_live || self.is_verbose => {
+                    say(style(format!("finished: {}", totals(report)))
+                        .for_stderr()
+                        .dim()
+                        .to_string())
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn update_line(&self, run: &RunInfo, event: Event) {
+        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let activity = match event {
+            Event::Finished(_) => {
+                if let Some(bar) = lines.remove(&run.id).and_then(|line| line.bar) {
+                    bar.finish_and_clear();
+                    LIVE.remove(&bar);
+                }
+                return;
+            }
+            Event::CallStarted { call, subject } => format!("{} {subject}", call.name),
+            Event::Started { .. } | Event::Reply { .. } | Event::CallFinished { .. } => {
+                run.description.clone()
+            }
+            _ => return,
+        };
+        let has_room = lines.values().filter(|line| line.bar.is_some()).count() < MAX_LIVE_LINES;
+        let parent_bar = run.parent_id.as_ref().and_then(|parent| lines.get(parent)?.bar.clone());
+        let line = lines.entry(run.id.clone()).or_default();
+        if let Event::Reply { reply, .. } = event {
+            line.turns += 1;
+            line.tokens += reply.usage.total_tokens();
+        }
+        if line.bar.is_none() && has_room {
+            line.bar = Some(new_bar(run, parent_bar.as_ref()));
+        }
+        if let Some(bar) = &line.bar {
+            let counts = style(format!(
+                "{}, {} tokens",
+                counted(line.turns, "turn"),
+                short_count(line.tokens)
+            ))
+            .for_stderr()
+            .dim();
+            bar.set_message(format!("{counts}  {}", one_line(&activity, 200)));
+        }
+    }
+}
+
+fn new_bar(run: &RunInfo, parent: Option<&ProgressBar>) -> ProgressBar {
+    let bar = ProgressBar::new_spinner();
+    let bar = match parent {
+        Some(parent) => LIVE.insert_after(parent, bar),
+        None => LIVE.add(bar),
+    };
+    bar.set_style(
+        ProgressStyle::with_template("{spinner} {prefix} {elapsed:.dim} {wide_msg}")
+            .expect("the template is valid"),
+    );
+    let indent = if run.parent_id.is_some() { run.depth as usize } else { 0 };
+    bar.set_prefix(format!("{}{}", "  ".repeat(indent), name_of(run)));
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar
+}
+
+pub fn name_of(run: &RunInfo) -> String {
+    agent_style(run.color).for_stderr().apply_to(one_line(&run.name, 40)).to_string()
+}
+
+pub fn totals(report: &Report) -> String {
+    let usage = report.total_usage();
+    let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default();
+    format!(
+        "{}, {} tokens{cost}, {:.1}s",
+        counted(report.turns, "turn"),
+        short_count(usage.total_tokens()),
+        report.duration_ms as f64 / 1e3
+    )
+}
+
+pub fn why_unfinished(report: &Report, why: &str) -> String {
+    let verb = if report.status == Status::Failed { "failed" } else { "stopped" };
+    format!("`{}` {verb}: {why}", report.name)
+}

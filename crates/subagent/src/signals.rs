@@ -1,0 +1,36 @@
+//! Turns a signal into an orderly stop.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use subagent_runtime::Session;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::exit::{Exit, Failure};
+use crate::terminal;
+
+/// After this, whatever has not stopped is dropped, which kills its processes.
+const GRACE: Duration = Duration::from_millis(1500);
+
+/// Runs `work`, and cancels the session at a signal or when stdout closes. A signal decides the
+/// exit status.
+pub async fn guard(
+    session: &Session,
+    work: impl Future<Output = Result<Exit, Failure>>,
+) -> Result<Exit, Failure> {
+    let listen = |kind| signal(kind).map_err(Failure::failed);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut hangup = listen(SignalKind::hangup())?;
+    let mut work = pin!(work);
+    let exit = tokio::select! {
+        outcome = &mut work => return outcome,
+        _ = interrupt.recv() => Exit::Interrupted,
+        _ = terminate.recv() => Exit::Terminated,
+        _ = hangup.recv() => Exit::HungUp,
+        () = terminal::stdout_failed() => Exit::Failed,
+    };
+    session.cancel();
+    _ = tokio::time::timeout(GRACE, work).await;
+    Ok(exit)
+}

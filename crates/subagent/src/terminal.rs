@@ -1,0 +1,127 @@
+//! All writing to stdout and stderr. Text from a model or a file stays text here.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::io::{self, Write};
+use std::sync::{LazyLock, OnceLock};
+
+use console::{Style, style};
+use indicatif::MultiProgress;
+use subagent_format::Color;
+use tokio::sync::Notify;
+
+use crate::exit::Failure;
+
+/// The live lines at the bottom of a terminal. Other output goes above them.
+pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+static STDOUT_FAILED: Notify = Notify::const_new();
+
+/// Spells out control characters and direction overrides, which could move the cursor, retitle
+/// the window or disguise a command.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        _ = if is_unsafe(c) {
+            write!(shown, "{}", c.escape_default())
+        } else {
+            shown.write_char(c)
+        };
+    }
+    shown.into()
+}
+
+/// Plain text on one line of at most `width` columns.
+pub fn one_line(text: &str, width: usize) -> String {
+    let start = &text[..text.floor_char_boundary(width.saturating_mul(8))];
+    let words: Vec<_> = start.split_whitespace().collect();
+    console::truncate_str(&plain(&words.join(" ")), width, "…").into_owned()
+}
+
+pub fn agent_style(color: Option<Color>) -> Style {
+    let style = Style::new().bold();
+    match color {
+        None => style,
+        Some(Color::Red) => style.red(),
+        Some(Color::Blue) => style.blue(),
+        Some(Color::Green) => style.green(),
+        Some(Color::Yellow) => style.yellow(),
+        Some(Color::Purple) => style.magenta(),
+        Some(Color::Orange) => style.color256(208),
+        Some(Color::Pink) => style.color256(212),
+        Some(Color::Cyan) => style.cyan(),
+    }
+}
+
+/// Writes a line that is already safe to stdout.
+pub fn print(line: &str) {
+    if STDOUT_ERROR.get().is_none()
+        && let Err(error) = LIVE.suspend(|| io::stdout().write_all(format!("{line}\n").as_bytes()))
+    {
+        _ = STDOUT_ERROR.set(error);
+        STDOUT_FAILED.notify_one();
+    }
+}
+
+/// JSON escapes the low control characters, but not those above ASCII.
+pub fn print_json(value: &serde_json::Value) {
+    let text = value.to_string();
+    let is_high_control = |c: char| ('\u{7f}'..='\u{9f}').contains(&c);
+    if !text.contains(is_high_control) {
+        return print(&text);
+    }
+    let escape =
+        |c: char| if is_high_control(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    print(&text.chars().map(escape).collect::<String>());
+}
+
+pub async fn stdout_failed() {
+    STDOUT_FAILED.notified().await;
+}
+
+pub fn flush_stdout() -> Result<(), Failure> {
+    match STDOUT_ERROR.get() {
+        Some(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::failed(
+            "stdout was closed before all output was written; read the pipe to its end, or redirect to a file",
+        )),
+        Some(error) => Err(Failure::failed(format!("cannot write to stdout: {error}"))),
+        None => Ok(()),
+    }
+}
+
+/// Writes a line that is already safe to stderr. If that fails, there is nowhere to say so.
+pub fn eprint(line: &str) {
+    _ = LIVE.suspend(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+}
+
+pub fn error(message: &str) {
+    eprint(&format!("{} {}", style("error:").for_stderr().red().bold(), plain(message)));
+}
+
+pub fn note(message: &str) {
+    eprint(&format!("{} {}", style("note:").for_stderr().yellow().bold(), plain(message)));
+}
+
+/// `1.2k` for 1,234.
+pub fn short_count(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        1000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}

@@ -1,0 +1,72 @@
+//! What one agent's tools work in.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::Value;
+use subagent_disk::Stamp;
+use subagent_policy::{Policy, Target};
+
+use crate::Environment;
+
+/// About 25,000 tokens.
+const MAX_RESULT_BYTES: usize = 100_000;
+
+/// What the agents of a run share.
+pub struct WorkspaceSetup {
+    pub environment: Environment,
+    /// Where output that is too long for a result is saved.
+    pub output_folder: PathBuf,
+    pub bash_timeout: Duration,
+    pub bash_max_timeout: Duration,
+}
+
+pub struct Workspace {
+    pub policy: Arc<Policy>,
+    pub setup: Arc<WorkspaceSetup>,
+    pub max_result_bytes: usize,
+    wants_details: bool,
+    /// How each file stood when this agent last read or wrote it.
+    seen: Mutex<HashMap<PathBuf, Stamp>>,
+}
+
+impl Workspace {
+    pub fn new(
+        policy: Arc<Policy>,
+        setup: Arc<WorkspaceSetup>,
+        window: Option<u64>,
+        wants_details: bool,
+    ) -> Workspace {
+        // At four bytes a token, this is a quarter of the window.
+        let max_result_bytes = window
+            .map_or(MAX_RESULT_BYTES, |tokens| MAX_RESULT_BYTES.min(tokens as usize).max(1000));
+        Workspace { policy, setup, max_result_bytes, wants_details, seen: Mutex::default() }
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.policy.places.cwd
+    }
+
+    pub fn target(&self, path: &str) -> Target {
+        self.policy.places.target(self.cwd(), path)
+    }
+
+    pub fn show(&self, path: &Path) -> String {
+        self.policy.places.show(path)
+    }
+
+    /// Builds a result's details only where something will read them.
+    pub fn details(&self, build: impl FnOnce() -> Value) -> Value {
+        if self.wants_details { build() } else { Value::Null }
+    }
+
+    pub(crate) fn remember(&self, path: &Path, stamp: Stamp) {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), stamp);
+    }
+
+    pub(crate) fn last_seen(&self, path: &Path) -> Option<Stamp> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).get(path).copied()
+    }
+}
