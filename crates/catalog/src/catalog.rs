@@ -18,6 +18,9 @@ pub struct Sources {
     pub setting_sources: Option<Vec<SettingSource>>,
     pub allowed_tools: Vec<String>,
     pub disallowed_tools: Vec<String>,
+    pub mcp_configs: Vec<String>,
+    /// Use only the servers of `mcp_configs`.
+    pub strict_mcp: bool,
     /// Discover nothing but managed files and settings; other flags still work.
     pub bare: bool,
     /// Trust the project for this run.
@@ -112,9 +115,16 @@ impl Catalog {
         let mut notices = std::mem::take(&mut settings.notices);
         let mut variables = host.variables.clone();
         variables.extend(settings.env.clone());
+        let plugins = plugins::load(&host, &sources, &plugin_dirs, &settings, &mut notices)?;
+        if sources.bare {
+            settings.hooks.retain(|source| source.is_managed || source.is_from_flag);
+        }
+        for plugin in &plugins {
+            settings.hooks.extend(plugin.hooks(&host, &mut notices)?);
+        }
         Ok(Catalog {
             config: Config::load(&host, &variables)?,
-            plugins: plugins::load(&host, &sources, &plugin_dirs, &settings, &mut notices)?,
+            plugins,
             command_line_agents: command_line_agents(&host, sources.agents.as_deref())?,
             host,
             settings,
@@ -142,10 +152,12 @@ impl Catalog {
         let agents = self.agents(None);
         let of_agents =
             agents.listed().flat_map(|listed| listed.shadows.iter().chain([&listed.agent]));
+        let of_servers = self.project_server_grants();
         self.settings
             .grants
             .iter()
             .cloned()
+            .chain(of_servers)
             .chain(of_agents.filter_map(|agent| agent.grant()))
             .collect()
     }

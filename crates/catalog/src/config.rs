@@ -42,6 +42,8 @@ pub struct Limits {
     pub bash_timeout: Duration,
     #[serde(deserialize_with = "duration")]
     pub bash_max_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub mcp_start_timeout: Duration,
 }
 
 impl Default for Limits {
@@ -58,6 +60,7 @@ impl Default for Limits {
             tool_timeout: Duration::from_secs(300),
             bash_timeout: Duration::from_secs(120),
             bash_max_timeout: Duration::from_secs(600),
+            mcp_start_timeout: Duration::from_secs(30),
         }
     }
 }
@@ -110,6 +113,8 @@ impl Limits {
         set(variables, "CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH", |n| self.max_depth = n)?;
         set(variables, "CLAUDE_CODE_MAX_TURNS", |n| self.max_turns = n)?;
         set(variables, "CLAUDE_CODE_MAX_RETRIES", |n| self.max_retries = n)?;
+        set(variables, "MCP_TIMEOUT", |n| self.mcp_start_timeout = millis(n))?;
+        set(variables, "MCP_TOOL_TIMEOUT", |n| self.tool_timeout = millis(n))?;
         set(variables, "BASH_DEFAULT_TIMEOUT_MS", |n| self.bash_timeout = millis(n))?;
         set(variables, "BASH_MAX_TIMEOUT_MS", |n| self.bash_max_timeout = millis(n))
     }

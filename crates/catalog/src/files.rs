@@ -45,7 +45,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, E
 }
 
 /// The value of a flag that takes JSON or the path of a JSON file, with that path.
-pub(crate) fn json_or_file(
+pub fn json_or_file(
     flag: &str,
     value: &str,
     cwd: &Path,

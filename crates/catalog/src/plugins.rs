@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::files::read_json;
-use crate::{Error, Host, Settings, Sources};
+use crate::{Error, HookSource, Host, Settings, Sources};
 
 #[derive(Debug)]
 pub struct Plugin {
@@ -49,6 +49,47 @@ impl Plugin {
         self.variables.iter().fold(text.to_owned(), |text, (name, value)| {
             text.replace(&format!("${{{name}}}"), value)
         })
+    }
+
+    /// The JSON of a default file and of whatever the manifest adds under `key`, each with its place.
+    pub(crate) fn documents(
+        &self,
+        key: &str,
+        default: &str,
+        host: &Host,
+    ) -> Result<Vec<(String, Value)>, Error> {
+        let mut paths = self.declared_paths(key).unwrap_or_default();
+        let default = self.root.join(default);
+        if !paths.contains(&default) {
+            paths.push(default);
+        }
+        let mut documents = Vec::new();
+        for path in paths {
+            documents.extend(read_json::<Value>(&path)?.map(|json| (host.show(&path), json)));
+        }
+        let inline = self.manifest.get(key).filter(|value| value.is_object());
+        documents.extend(
+            inline.map(|json| (format!("the manifest of plugin {}", self.name), json.clone())),
+        );
+        // A file wraps its content in the key; a manifest's value may or may not.
+        Ok(documents
+            .into_iter()
+            .map(|(place, json)| (place, json.get(key).cloned().unwrap_or(json)))
+            .collect())
+    }
+
+    pub(crate) fn hooks(
+        self: &Arc<Self>,
+        host: &Host,
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<HookSource>, Error> {
+        let read = |(place, json): (String, Value)| {
+            Ok(HookSource {
+                plugin: Some(self.clone()),
+                ..HookSource::read(&json, &place, notices)?
+            })
+        };
+        self.documents("hooks", "hooks/hooks.json", host)?.into_iter().map(read).collect()
     }
 
     /// The paths that the manifest lists under `key`, as far as they stay inside the plugin.

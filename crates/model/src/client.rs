@@ -24,6 +24,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(32);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
 /// An address that has never answered is more likely wrong than busy.
 const RETRIES_BEFORE_CONTACT: u32 = 1;
+const RETRIES_BEFORE_FALLBACK: u32 = 2;
 const LOCAL_CONCURRENT_REQUESTS: usize = 2;
 
 #[derive(Debug, Clone, Copy)]
@@ -87,22 +88,30 @@ impl Client {
         Client { http, patience, lanes: Mutex::default() }
     }
 
+    pub fn http(&self) -> &Http {
+        &self.http
+    }
+
     /// The model with the window that its server really has, where the server says.
     pub async fn measured(&self, model: &Model) -> Model {
         let mut model = model.clone();
         let local = self.lane(&model).await.local;
         model.facts.window = local.map(|local| local.window).or(model.facts.window);
+        model.facts.temperature =
+            model.facts.temperature.or(local.and_then(|local| local.temperature));
         model
     }
 
+    /// With `has_fallback` it gives up early, since another model is waiting.
     pub async fn reply(
         &self,
         conversation: &Conversation,
+        has_fallback: bool,
         on_progress: &mut (dyn FnMut(Progress) + Send),
     ) -> Result<Reply, ModelError> {
         let model = conversation.model();
         let lane = self.lane(model).await;
-        if let Some(LocalServer { window, truncates: true }) = lane.local
+        if let Some(LocalServer { window, truncates: true, .. }) = lane.local
             && conversation.tokens() > window - window / 10
         {
             let message = format!(
@@ -127,6 +136,7 @@ impl Client {
                 ErrorKind::Unreachable if !lane.state().has_answered => {
                     RETRIES_BEFORE_CONTACT.min(self.patience.max_retries)
                 }
+                _ if has_fallback => RETRIES_BEFORE_FALLBACK.min(self.patience.max_retries),
                 _ => self.patience.max_retries,
             };
             let delay = error.retry_after.unwrap_or_else(|| self.backoff(attempt));

@@ -48,6 +48,12 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(model: Model, preamble: Arc<Preamble>) -> Conversation {
+        let cache_ttl = preamble.cache_ttl.filter(|_| model.is_claude());
+        let preamble = if cache_ttl == preamble.cache_ttl {
+            preamble
+        } else {
+            Arc::new(Preamble { cache_ttl, ..Preamble::clone(&preamble) })
+        };
         let for_window = model.facts.window.map_or(DEFAULT_MAX_OUTPUT, |window| window / 2);
         let max_output = model.facts.max_output.unwrap_or(for_window.min(DEFAULT_MAX_OUTPUT));
         let head = wire::of(&model).head(&model, &preamble, max_output);

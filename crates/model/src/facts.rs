@@ -12,6 +12,8 @@ const WEB_SEARCH_USD: f64 = 0.01;
 pub struct Facts {
     pub window: Option<u64>,
     pub max_output: Option<u64>,
+    /// Sent in the Chat Completions format only.
+    pub temperature: Option<f64>,
     input: Option<f64>,
     output: Option<f64>,
     /// A tenth of `input`, unless given.

@@ -16,6 +16,8 @@ pub(crate) struct LocalServer {
     pub window: u64,
     /// Ollama drops the start of an oversized prompt without a word.
     pub truncates: bool,
+    /// The model's own, which Ollama replaces with 1 unless a request repeats it.
+    pub temperature: Option<f64>,
 }
 
 pub(crate) fn may_be_local(model: &Model) -> bool {
@@ -42,7 +44,7 @@ pub(crate) async fn probe(http: &Http, model: &Model) -> Option<LocalServer> {
 
     if let Some(props) = ask("/props", None).await {
         let window = props["default_generation_settings"]["n_ctx"].as_u64().filter(|n| *n > 0)?;
-        return Some(LocalServer { window, truncates: false });
+        return Some(LocalServer { window, truncates: false, temperature: None });
     }
     let window_in = |loaded: Value| {
         let names = [model.id.clone(), format!("{}:latest", model.id)];
@@ -61,5 +63,9 @@ pub(crate) async fn probe(http: &Http, model: &Model) -> Option<LocalServer> {
             window_in(ask("/api/ps", None).await?)?
         }
     };
-    Some(LocalServer { window, truncates: true })
+    let shown = ask("/api/show", Some(json!({"model": model.id}))).await.unwrap_or_default();
+    let mut parameters = shown["parameters"].as_str().unwrap_or_default().lines();
+    let temperature =
+        parameters.find_map(|line| line.strip_prefix("temperature ")?.trim().parse().ok());
+    Some(LocalServer { window, truncates: true, temperature })
 }

@@ -25,6 +25,13 @@ pub struct Model {
     pub facts: Facts,
 }
 
+impl Model {
+    /// Whether it has what only Anthropic's own models have: web search and a one-hour cache.
+    pub fn is_claude(&self) -> bool {
+        self.provider.format == crate::WireFormat::Anthropic && self.id.contains("claude")
+    }
+}
+
 /// The name that would choose this model again.
 impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -53,8 +60,8 @@ impl Models {
     }
 
     /// The variables that hold keys, which no child process gets.
-    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
-        let configured = self.user.providers.values().filter_map(|p| p.api_key_env.as_deref());
+    pub fn secret_variables(user: &ModelConfig) -> impl Iterator<Item = &str> {
+        let configured = user.providers.values().filter_map(|p| p.api_key_env.as_deref());
         configured.chain(SECRET_VARIABLES.iter().copied())
     }
 

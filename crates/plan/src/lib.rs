@@ -3,7 +3,10 @@
 //! A [`Plan`] is a plain value. The runtime executes it and `explain` prints it, so the two cannot
 //! disagree.
 
+mod extras;
 mod flags;
+mod hooks;
+mod limits;
 mod mode;
 mod model;
 mod plan;
@@ -11,5 +14,7 @@ mod planner;
 mod pool;
 
 pub use flags::{Flags, Overrides};
-pub use plan::{Decided, InstructionScope, Plan, Refusal};
+pub use hooks::PlannedHook;
+pub use limits::{OutputSchema, RunLimits};
+pub use plan::{Decided, FORK, InstructionScope, Plan, Refusal};
 pub use planner::Planner;

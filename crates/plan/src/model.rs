@@ -5,9 +5,10 @@ use subagent_format::Key;
 use subagent_model::{Model, Models};
 
 use crate::planner::Subject;
-use crate::{Decided, Flags, Planner, Refusal};
+use crate::{Decided, Flags, Plan, Planner, Refusal};
 
 const DEFAULT_MODEL: &str = "sonnet";
+pub(crate) const INHERITED: &str = "inherited";
 const SUBAGENT_MODEL: &str = "CLAUDE_CODE_SUBAGENT_MODEL";
 
 fn variable<'a>(catalog: &'a Catalog, name: &'static str) -> Option<(&'static str, &'a String)> {
@@ -25,6 +26,7 @@ pub(crate) fn of_run(
 ) -> Result<Decided<Model>, Refusal> {
     // Our own settings come before those shared with Claude Code, which can only name its models.
     let stated = (flags.model.as_ref().map(|name| ("--model", name)))
+        .or_else(|| flags.resumed_model.as_ref().map(|name| ("the resumed run", name)))
         .or_else(|| variable(catalog, "SUBAGENT_MODEL"))
         .or_else(|| catalog.config.model.as_ref().map(|name| ("config.toml", name)))
         .or_else(|| variable(catalog, "ANTHROPIC_MODEL"))
@@ -60,7 +62,7 @@ impl Planner {
         let Some((source, name, is_trusted)) =
             chosen.or(from_user.map(|(source, name)| (source.to_owned(), name, true)))
         else {
-            return Ok(Decided::by("inherited", inherited.clone()));
+            return Ok(Decided::by(INHERITED, inherited.clone()));
         };
         let (model, notice) = self
             .models
@@ -83,5 +85,37 @@ fn available(model: Decided<Model>, catalog: &Catalog) -> Result<Decided<Model>,
             list.join(", ")
         ))),
         None => Ok(model),
+    }
+}
+
+pub(crate) fn fallbacks(
+    flags: &Flags,
+    catalog: &Catalog,
+    models: &Models,
+) -> Result<Vec<Model>, Refusal> {
+    const FLAG: &str = "--fallback-model";
+    let names = if flags.fallback_models.is_empty() {
+        &catalog.settings.fallback_models
+    } else {
+        &flags.fallback_models
+    };
+    let fallback = |name: &String| {
+        let model = models
+            .chosen_by_user(name.trim())
+            .map_err(|error| Refusal(format!("{FLAG}: {error}")))?;
+        Ok(available(Decided::by(FLAG, model), catalog)?.value)
+    };
+    names.iter().map(fallback).collect()
+}
+
+/// A budget that cannot be counted would be accepted and not enforced.
+pub(crate) fn check_prices(plan: Plan) -> Result<Plan, Refusal> {
+    let unpriced =
+        plan.fallbacks.iter().chain([&plan.model.value]).find(|model| !model.facts.has_price());
+    match (&plan.limits.under_budget, unpriced) {
+        (Some(source), Some(model)) => Err(Refusal(format!(
+            "{source} sets a budget, but {model} has no known price; give its `input` and `output` prices under [models.\"{model}\"] in config.toml"
+        ))),
+        _ => Ok(plan),
     }
 }

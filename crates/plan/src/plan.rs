@@ -2,10 +2,15 @@
 
 use std::sync::Arc;
 
-use subagent_catalog::Agent;
+use subagent_catalog::{Agent, McpServer};
 use subagent_format::{CacheTtl, Definition, Effort};
 use subagent_model::Model;
 use subagent_policy::{Policy, ToolList};
+
+use crate::{PlannedHook, RunLimits};
+
+/// The name that asks for a copy of the calling agent.
+pub const FORK: &str = "fork";
 
 /// A value with the file, line or flag that decided it.
 #[derive(Debug, Clone)]
@@ -46,24 +51,35 @@ pub struct Plan {
     pub policy: Arc<Policy>,
     /// Who stated the mode. While nobody has, a trusted file may loosen it.
     pub mode_source: Option<String>,
-    pub max_turns: Decided<u32>,
+    pub limits: RunLimits,
+    /// Tried in order if the model is unavailable. An agent that pins its model has none.
+    pub fallbacks: Vec<Model>,
+    pub hooks: Vec<Arc<PlannedHook>>,
+    pub private_servers: Vec<McpServer>,
+    /// It gets a worktree of its own.
+    pub is_isolated: bool,
+    /// It starts from a copy of its parent's history.
+    pub is_fork: bool,
     pub instructions: InstructionScope,
     pub has_git_snapshot: bool,
     pub notices: Vec<String>,
-    /// The agent's own `tools`, which is also the last list of its pool.
-    pub(crate) own_list: Option<Arc<ToolList>>,
+
     /// The model of the main agent, which files inherit.
     pub(crate) main_model: Model,
 }
 
 impl Plan {
     pub fn name(&self) -> &str {
-        self.agent.as_ref().map_or("main", |agent| &agent.name)
+        if self.is_fork { FORK } else { self.agent.as_ref().map_or("main", |agent| &agent.name) }
     }
 
     /// The agent's own `tools`, if it has that key.
     pub fn own_tools(&self) -> Option<&ToolList> {
-        self.own_list.as_deref()
+        self.policy.pool.own.as_deref()
+    }
+
+    pub fn with_policy(self, change: impl FnOnce(Policy) -> Policy) -> Plan {
+        Plan { policy: Arc::new(change(Policy::clone(&self.policy))), ..self }
     }
 
     pub fn definition(&self) -> Option<&Definition> {

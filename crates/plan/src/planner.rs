@@ -4,11 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use subagent_catalog::{Agent, Catalog, Scope};
-use subagent_format::{Effort, Key, Keyword, Severity};
+use subagent_format::{Effort, Key, Keyword, Mode, Severity};
 use subagent_model::Models;
 use subagent_policy::{Places, Policy};
 
-use crate::{Decided, Flags, InstructionScope, Overrides, Plan, Refusal, mode, model, pool};
+use crate::{
+    Flags, InstructionScope, Overrides, Plan, Refusal, RunLimits, extras, hooks, limits, mode,
+    model, pool,
+};
 
 const MAIN_PROMPT: &str = include_str!("main_prompt.md");
 
@@ -25,6 +28,7 @@ pub(crate) struct Subject<'a> {
     pub agent: &'a Arc<Agent>,
     pub parent: &'a Plan,
     pub overrides: &'a Overrides,
+    pub depth: u32,
     pub is_trusted: bool,
     /// The user started it, so the flags are about it.
     pub is_top: bool,
@@ -51,6 +55,8 @@ impl Planner {
         readable.extend(host.is_repository.then(|| host.project.clone()));
         let places = Places {
             cwd: host.cwd.clone(),
+            project: host.project.clone(),
+            worktree: None,
             home: host.home.clone(),
             working: own
                 .chain(&catalog.add_dirs)
@@ -85,11 +91,15 @@ impl Planner {
                 places,
             }),
             mode_source,
-            max_turns: turn_cap(&catalog, flags.max_turns),
+            limits: limits::of_run(&flags, &catalog)?,
+            fallbacks: model::fallbacks(&flags, &catalog, &models)?,
+            hooks: hooks::of_run(&catalog, &mut notices)?,
+            private_servers: Vec::new(),
+            is_isolated: false,
+            is_fork: false,
             instructions: InstructionScope::All,
             has_git_snapshot: false,
             notices,
-            own_list: None,
         };
         Ok(Planner { catalog, models, flags, base })
     }
@@ -102,19 +112,50 @@ impl Planner {
     /// The main agent: the default one, or one that `--agent` names.
     pub fn main(&self, agent: Option<&Arc<Agent>>) -> Result<Plan, Refusal> {
         self.refuse_dropped_guard(self.catalog.settings.dropped_guard.as_deref())?;
-        let Some(agent) = agent else { return Ok(self.base.clone()) };
-        let mut plan = self.plan(agent, &self.base, &Overrides::default(), 0)?;
+        let mut plan = match agent {
+            Some(agent) => self.plan(agent, &self.base, &Overrides::default(), 0)?,
+            None => model::check_prices(self.base.clone())?,
+        };
         if plan.prompt.is_empty() {
             plan.prompt.clone_from(&self.base.prompt);
         }
         plan.main_model = plan.model.value.clone();
-        Ok(Plan { instructions: InstructionScope::All, has_git_snapshot: false, ..plan })
+        Ok(Plan {
+            instructions: InstructionScope::All,
+            has_git_snapshot: false,
+            ..self.with_prompt_flags(plan)
+        })
+    }
+
+    fn with_prompt_flags(&self, plan: Plan) -> Plan {
+        let own = self.flags.system_prompt.as_ref().unwrap_or(&plan.prompt);
+        let parts: Vec<_> =
+            [own].into_iter().chain(&self.flags.append_system_prompt).map(String::as_str).collect();
+        Plan { prompt: parts.join("\n\n"), ..plan }
+    }
+
+    /// A copy of the parent, with all of its limits.
+    pub fn fork(&self, parent: &Plan, overrides: &Overrides) -> Result<Plan, Refusal> {
+        let (mut policy, depth) = (Policy::clone(&parent.policy), parent.depth + 1);
+        pool::deny_delegation_at_depth(&mut policy.pool, depth, &self.catalog)?;
+        let limits = RunLimits {
+            max_turns: parent.limits.max_turns.clone(),
+            ..parent.limits.for_child(&self.catalog)
+        };
+        Ok(Plan {
+            depth,
+            policy: Arc::new(policy),
+            limits,
+            is_fork: true,
+            is_isolated: overrides.worktree,
+            ..parent.clone()
+        })
     }
 
     /// An agent that the user runs by name.
     pub fn named(&self, agent: &Arc<Agent>) -> Result<Plan, Refusal> {
         self.refuse_dropped_guard(self.catalog.settings.dropped_guard.as_deref())?;
-        self.plan(agent, &self.base, &Overrides::default(), 1)
+        Ok(self.with_prompt_flags(self.plan(agent, &self.base, &Overrides::default(), 1)?))
     }
 
     /// An agent that another delegates to.
@@ -151,22 +192,21 @@ impl Planner {
             )?;
             notices.push(grant.left_out(host));
         }
-        let unbuilt =
-            [(Key::Hooks, !definition.hooks.is_empty()), (Key::Isolation, definition.worktree)];
-        if let Some((key, _)) = unbuilt.iter().find(|(_, is_set)| *is_set) {
-            return Err(Refusal(format!(
-                "{}: `{key}` is not supported yet",
-                agent.place_of(host, *key)
-            )));
-        }
+
         let is_top = std::ptr::eq(parent, &self.base);
-        let subject = Subject { agent, parent, overrides, is_trusted: untrusted.is_none(), is_top };
+        let subject =
+            Subject { agent, parent, overrides, depth, is_trusted: untrusted.is_none(), is_top };
 
         let model = self.model_of(&subject, &mut notices)?;
         let (mode, mode_source) = mode::of_agent(&subject, host, &mut notices);
-        let (pool, own_list) = pool::of_agent(&subject, depth, catalog, &mut notices)?;
+        let mut pool = pool::of_agent(&subject, catalog, &mut notices)?;
+        let private_servers = extras::private_servers(&subject, catalog, &mut notices);
+        pool.private_servers = private_servers.iter().map(|server| server.name.clone()).collect();
+        pool.memory =
+            extras::memory(&subject, catalog, self.base.policy.mode != Mode::Plan, &mut notices)?;
+        let is_pinned = model.source != model::INHERITED && !(is_top && self.flags.model.is_some());
         let is_bare_built_in = agent.scope == Scope::BuiltIn && definition.omit_claude_md;
-        Ok(Plan {
+        model::check_prices(Plan {
             agent: Some(agent.clone()),
             depth,
             prompt: definition.body.clone(),
@@ -175,7 +215,12 @@ impl Planner {
             model,
             policy: Arc::new(Policy { pool, mode, ..Policy::clone(&parent.policy) }),
             mode_source,
-            max_turns: self.turns_of(&subject, &mut notices),
+            limits: limits::of_agent(&subject, catalog, &mut notices)?,
+            fallbacks: if is_pinned { Vec::new() } else { self.base.fallbacks.clone() },
+            hooks: hooks::of_agent(&subject, catalog, &mut notices)?,
+            private_servers,
+            is_isolated: definition.worktree || overrides.worktree,
+            is_fork: false,
             instructions: match definition.omit_claude_md {
                 false => InstructionScope::All,
                 true if is_bare_built_in || agent.scope == Scope::Managed => InstructionScope::None,
@@ -183,7 +228,6 @@ impl Planner {
             },
             has_git_snapshot: !is_bare_built_in,
             notices,
-            own_list,
             main_model: parent.main_model.clone(),
         })
     }
@@ -205,29 +249,6 @@ impl Planner {
             .or(subject.agent.definition.effort)
             .or(effort_in(&self.catalog, "CLAUDE_CODE_SUBAGENT_EFFORT"))
             .or(subject.parent.effort)
-    }
-
-    fn turns_of(&self, subject: &Subject, notices: &mut Vec<String>) -> Decided<u32> {
-        let cap = turn_cap(&self.catalog, self.flags.max_turns.filter(|_| subject.is_top));
-        let Some(wanted) = subject.agent.definition.max_turns else { return cap };
-        let place = subject.agent.place_of(&self.catalog.host, Key::MaxTurns);
-        if wanted > cap.value {
-            notices.push(format!(
-                "{place}: `maxTurns: {wanted}` is cut to {} by {}",
-                cap.value, cap.source
-            ));
-            return cap;
-        }
-        Decided::by(place, wanted)
-    }
-}
-
-fn turn_cap(catalog: &Catalog, flag: Option<u32>) -> Decided<u32> {
-    match flag {
-        Some(turns) => Decided::by("--max-turns", turns),
-        None => {
-            Decided::by("limits.max_turns in config.toml", catalog.config.limits.max_turns.get())
-        }
     }
 }
 

@@ -25,14 +25,14 @@ fn rules<'a>(
 
 pub(crate) fn of_run(flags: &Flags, catalog: &Catalog) -> Result<Pool, Refusal> {
     const FLAG: &str = "--tools";
-    let mut pool = Pool { lists: Vec::new(), denials: catalog.settings.denials.clone() };
+    let mut pool = Pool { denials: catalog.settings.denials.clone(), ..Pool::default() };
     if let Some(tools) = flags.tools.as_deref().filter(|tools| *tools != "default") {
         let entries = split_tool_list(tools);
         if let Some(unknown) = entries.iter().find(|entry| entry.is_unknown()) {
             return Err(Refusal(format!("{FLAG}: {}", unknown.unknown_message())));
         }
         let rules = rules(&entries, Intent::Grant, FLAG, &catalog.host)?;
-        pool.lists.push(Arc::new(ToolList { rules, source: FLAG.into(), builtins_only: true }));
+        pool.inherited.push(Arc::new(ToolList { rules, source: FLAG.into(), builtins_only: true }));
     }
     deny_delegation_at_depth(&mut pool, 0, catalog)?;
     Ok(pool)
@@ -40,15 +40,14 @@ pub(crate) fn of_run(flags: &Flags, catalog: &Catalog) -> Result<Pool, Refusal> 
 
 pub(crate) fn of_agent(
     subject: &Subject,
-    depth: u32,
     catalog: &Catalog,
     notices: &mut Vec<String>,
-) -> Result<(Pool, Option<Arc<ToolList>>), Refusal> {
+) -> Result<Pool, Refusal> {
     let (agent, parent, host) = (subject.agent, subject.parent, &catalog.host);
-    let mut pool = parent.policy.pool.clone();
-    if parent.own_list.is_some() && !parent.cuts(&agent.name) {
-        pool.lists.pop();
-    } else if parent.own_list.is_some() {
+    let Pool { inherited, own: parents_list, denials, .. } = parent.policy.pool.clone();
+    let mut pool = Pool { inherited, denials, ..Pool::default() };
+    if parent.cuts(&agent.name) {
+        pool.inherited.extend(parents_list);
         notices.push(format!(
             "`{0}` is cut to the tools of `{1}`, which cannot write and so cannot gain through a child; \
              to lift that, list Agent({0}) in its `tools`, or pass --allowedTools 'Agent({0})'",
@@ -63,19 +62,20 @@ pub(crate) fn of_agent(
         &place(Key::DisallowedTools),
         host,
     )?);
-    deny_delegation_at_depth(&mut pool, depth, catalog)?;
-    let Some(entries) = &agent.definition.tools else { return Ok((pool, None)) };
-    let source = place(Key::Tools);
-    let list = Arc::new(ToolList {
-        rules: rules(entries, Intent::Grant, &source, host)?,
-        source: source.into(),
-        builtins_only: false,
-    });
-    pool.lists.push(list.clone());
-    Ok((pool, Some(list)))
+    deny_delegation_at_depth(&mut pool, subject.depth, catalog)?;
+    if let Some(entries) = &agent.definition.tools {
+        let source = place(Key::Tools);
+        let rules = rules(entries, Intent::Grant, &source, host)?;
+        pool.own = Some(Arc::new(ToolList { rules, source: source.into(), builtins_only: false }));
+    }
+    Ok(pool)
 }
 
-fn deny_delegation_at_depth(pool: &mut Pool, depth: u32, catalog: &Catalog) -> Result<(), Refusal> {
+pub(crate) fn deny_delegation_at_depth(
+    pool: &mut Pool,
+    depth: u32,
+    catalog: &Catalog,
+) -> Result<(), Refusal> {
     let limit = catalog.config.limits.max_depth;
     if depth >= limit {
         let source = format!("the depth limit of {limit}, limits.max_depth in config.toml");
@@ -103,13 +103,30 @@ impl Plan {
         delegation(child, |call| self.policy.pool.admits(call))
     }
 
+    pub fn may_load_skill(&self, name: &str) -> bool {
+        self.policy.pool.admits(&Call {
+            tool: Tool::Skill.word(),
+            input: &Value::Null,
+            action: &Action::Skill(name.to_owned()),
+        })
+    }
+
+    /// Preloading needs no Skill tool, but a rule against this very skill still holds.
+    pub fn denies_skill(&self, name: &str) -> bool {
+        let call = Call {
+            tool: Tool::Skill.word(),
+            input: &Value::Null,
+            action: &Action::Skill(name.to_owned()),
+        };
+        self.policy.pool.denials.iter().any(|rule| rule.scope().is_some() && rule.covers(&call))
+    }
+
     /// For a run with nobody to ask: the listed tools that would be denied, and the flag to allow them.
     pub fn unapproved_tools(&self, offered: &[&str]) -> Option<String> {
         let needs_approval = |rule: &&Rule| {
             offered.iter().any(|tool| rule.names(tool) && self.policy.would_ask_about(tool))
         };
-        let listed =
-            self.own_list.as_ref()?.rules.iter().filter(|rule| rule.entry.name != ToolName::All);
+        let listed = self.own_tools()?.rules.iter().filter(|rule| rule.entry.name != ToolName::All);
         let rules: Vec<_> =
             listed.filter(needs_approval).map(|rule| rule.entry.canonical()).collect();
         let question = Question { why: rules.join(", "), rules };
@@ -123,7 +140,7 @@ impl Plan {
 
     /// Whether that child, and all below it, stay within this agent's own `tools`.
     pub fn cuts(&self, child: &str) -> bool {
-        let Some(list) = &self.own_list else { return false };
+        let Some(list) = self.own_tools() else { return false };
         // A wildcard names nobody, so it counts as a bare `Agent`.
         let names_child = |rule: &Rule| {
             rule.scope().is_some_and(|scope| !scope.contains('*'))

@@ -14,15 +14,20 @@ pub type Resolver = fn(&Path) -> PathBuf;
 pub struct Target {
     pub written: PathBuf,
     pub real: PathBuf,
+    /// For a path in a worktree: the same two in the checkout, which is what rules speak of.
+    pub(crate) in_checkout: Option<[PathBuf; 2]>,
 }
 
 impl Target {
     pub fn new(absolute: &Path, resolve: Resolver) -> Target {
-        Target { written: normalize(absolute), real: resolve(absolute) }
+        Target { written: normalize(absolute), real: resolve(absolute), in_checkout: None }
     }
 
-    pub(crate) fn both(&self) -> [&Path; 2] {
-        [&self.written, &self.real]
+    /// The written and the real path as they would be in the checkout.
+    pub fn for_rules(&self) -> [&Path; 2] {
+        self.in_checkout
+            .as_ref()
+            .map_or([&self.written, &self.real], |[written, real]| [written, real])
     }
 }
 
@@ -48,6 +53,17 @@ pub enum Action {
     Shell(Script),
     /// Starts the agent of this name.
     Delegate(String),
+    /// Loads the skill of this name.
+    Skill(String),
+    /// `is_private`: the host is written as an address on this machine or its network.
+    Fetch {
+        host: String,
+        is_private: bool,
+    },
+    /// Acts through a server, in a way that cannot be inspected here.
+    External {
+        is_read_only: bool,
+    },
     /// Touches only the run's own state.
     Internal,
 }

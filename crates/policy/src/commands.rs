@@ -19,7 +19,7 @@ fn patterns(rules: &[Rule]) -> impl Iterator<Item = (&Rule, CommandPattern<'_>)>
 }
 
 /// The restriction that fits the line best.
-fn restriction<'a>(rules: &'a [Rule], script: &Script) -> Option<(Match, &'a Rule)> {
+pub(crate) fn restriction<'a>(rules: &'a [Rule], script: &Script) -> Option<(Match, &'a Rule)> {
     let is_incomplete = script.unreadable.is_some() || script.hidden.is_some();
     let floor = if is_incomplete { Match::Perhaps } else { Match::No };
     let fit = |(rule, pattern): (&'a Rule, CommandPattern)| {
@@ -45,7 +45,7 @@ impl Policy {
         if let Some((Match::Yes, rule)) = denial {
             return Verdict::Deny(format!("denied by {rule}"));
         }
-        let out_of_scope = || self.pool.lists.iter().find_map(|list| line.outside_of(list));
+        let out_of_scope = || self.pool.lists(BASH).find_map(|list| line.outside_of(list));
         if let Some(why) = out_of_scope().or_else(|| line.denied_path()) {
             return Verdict::Deny(why);
         }

@@ -6,7 +6,7 @@ use subagent_format::{Effect, Mode, Tool};
 
 use crate::policy::asked_by;
 use crate::protected::has_protected_name;
-use crate::{Policy, Rule, Target, Verdict};
+use crate::{Action, Call, Policy, Rule, Target, Verdict};
 
 /// A path restriction binds every tool with its effect, and one on reading also stops writing.
 fn restriction<'a>(rules: &'a [Rule], effect: Effect, target: &Target) -> Option<&'a Rule> {
@@ -25,7 +25,7 @@ impl Policy {
 
     /// Whether a search of `root` by `tool` may show this file.
     pub fn may_search(&self, tool: &str, root: &Target, file: &Target) -> bool {
-        let in_scope = self.pool.lists.iter().all(|list| {
+        let in_scope = self.pool.lists(tool).all(|list| {
             let own = list.offers_whole(tool)
                 || list.rules.iter().any(|rule| rule.names(tool) && rule.has_target(file));
             // `Read(docs/**)` would limit nothing if Grep could print any file.
@@ -37,6 +37,29 @@ impl Policy {
         in_scope
             && self.read_denial(file).is_none()
             && restriction(&self.rules.ask, Effect::ReadsFiles, file).is_none_or(is_asked_for)
+    }
+
+    /// The verdict on a call that stays in the agent's own memory folder; `None` for any other.
+    pub(crate) fn judge_memory(&self, call: &Call) -> Option<Verdict> {
+        let (target, effect) = match call.action {
+            Action::Read(target) => (target, Effect::ReadsFiles),
+            Action::Write(target) => (target, Effect::WritesFiles),
+            _ => return None,
+        };
+        let inside = target.real.strip_prefix(&self.pool.memory.as_ref()?.folder).ok()?;
+        if !self.pool.offers_for_memory(call.tool) || has_protected_name(inside) {
+            return None;
+        }
+        Some(
+            match (
+                restriction(&self.pool.denials, effect, target),
+                restriction(&self.rules.ask, effect, target),
+            ) {
+                (Some(rule), _) => Verdict::Deny(format!("denied by {rule}")),
+                (None, Some(rule)) => asked_by(rule),
+                (None, None) => Verdict::Allow,
+            },
+        )
     }
 
     pub(crate) fn judge_read(&self, tool: &str, target: &Target) -> Verdict {
@@ -72,6 +95,14 @@ impl Policy {
         if let Some(rule) = self.write_denial(target) {
             return Verdict::Deny(format!("denied by {rule}"));
         }
+        if let Some(worktree) =
+            self.places.worktree.as_ref().filter(|worktree| worktree.shields(&target.real))
+        {
+            return Verdict::Deny(format!(
+                "this agent is isolated, and changes files only in {}",
+                worktree.path.display()
+            ));
+        }
         if self.mode == Mode::Plan {
             return Verdict::Deny("files cannot be changed in plan mode".to_owned());
         }
@@ -89,7 +120,7 @@ impl Policy {
             return Verdict::Allow;
         }
         let shown = self.places.show(&target.real);
-        if target.both().iter().any(|path| self.is_protected(path)) {
+        if [&target.written, &target.real].iter().any(|path| self.is_protected(path)) {
             return Verdict::ask(format!("{shown} is a protected path, which no rule opens"), []);
         }
         let approves = |rule: &Rule| {

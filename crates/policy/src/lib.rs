@@ -7,6 +7,7 @@ mod action;
 mod commands;
 mod files;
 mod path_pattern;
+mod places;
 mod policy;
 mod pool;
 mod protected;
@@ -16,7 +17,8 @@ mod verdict;
 
 pub use action::{Action, Call, Resolver, Target};
 pub use path_pattern::Anchors;
-pub use policy::{Places, Policy, Rules};
-pub use pool::{Pool, ToolList};
+pub use places::{Isolation, Places};
+pub use policy::{Policy, Rules};
+pub use pool::{Memory, Pool, ToolList};
 pub use rule::{Intent, Rule, wildcard};
 pub use verdict::{Question, Verdict};

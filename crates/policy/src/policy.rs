@@ -1,11 +1,10 @@
 //! Everything that limits one agent, and the order in which it is consulted.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use subagent_format::{Effect, Keyword, Mode, Tool};
 
-use crate::{Action, Call, Pool, Resolver, Rule, Target, Verdict};
+use crate::{Action, Call, Places, Pool, Rule, Verdict};
 
 /// The user's allow and ask rules. Deny rules are part of the [`Pool`].
 #[derive(Debug, Clone, Default)]
@@ -15,42 +14,6 @@ pub struct Rules {
     /// Outside the working directories, deny rather than ask.
     pub blocks_outside_reads: bool,
     pub blocks_outside_writes: bool,
-}
-
-/// All paths are absolute, with links resolved.
-#[derive(Debug, Clone)]
-pub struct Places {
-    pub cwd: PathBuf,
-    pub home: PathBuf,
-    /// Where reads need no approval, nor edits under `acceptEdits`.
-    pub working: Vec<PathBuf>,
-    /// Other folders that may be read without asking, such as saved tool output.
-    pub readable: Vec<PathBuf>,
-    /// Settings and state, which no rule opens for writing.
-    pub protected: Vec<PathBuf>,
-    pub resolve: Resolver,
-}
-
-impl Places {
-    /// Takes a path as a tool or a shell would: from `base`, or from home after `~/`.
-    pub fn target(&self, base: &Path, path: &str) -> Target {
-        let in_home = path.strip_prefix("~/").or((path == "~").then_some(""));
-        let absolute = in_home.map_or_else(|| base.join(path), |rest| self.home.join(rest));
-        Target::new(&absolute, self.resolve)
-    }
-
-    pub(crate) fn is_working(&self, path: &Path) -> bool {
-        self.working.iter().any(|folder| path.starts_with(folder))
-    }
-
-    /// A path for messages and results: relative where it is below the working directory.
-    pub fn show(&self, path: &Path) -> String {
-        match path.strip_prefix(&self.cwd) {
-            Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
-            Ok(relative) => relative.to_string_lossy().into_owned(),
-            Err(_) => path.to_string_lossy().into_owned(),
-        }
-    }
 }
 
 #[derive(Debug, Clone)]
@@ -64,6 +27,9 @@ pub struct Policy {
 impl Policy {
     /// Deny beats ask, and ask beats allow, wherever each rule was written.
     pub fn judge(&self, call: &Call) -> Verdict {
+        if let Some(verdict) = self.judge_memory(call) {
+            return verdict;
+        }
         if let Some(why) = self.pool.refusal(call) {
             return Verdict::Deny(why);
         }
@@ -71,12 +37,48 @@ impl Policy {
             Action::Read(target) | Action::Search(target) => self.judge_read(call.tool, target),
             Action::Write(target) => self.judge_write(call.tool, target),
             Action::Shell(script) => self.judge_script(script),
-            Action::Delegate(_) | Action::Internal => Verdict::Allow,
+            Action::Fetch { host, is_private } => self.judge_fetch(call, host, *is_private),
+            Action::External { is_read_only: false } if self.mode == Mode::Plan => Verdict::Deny(
+                "only tools that are marked read-only can run in plan mode".to_owned(),
+            ),
+            Action::External { .. } if !self.approves(call) => {
+                Verdict::ask("no rule allows this tool", [call.tool.to_owned()])
+            }
+            Action::External { .. } | Action::Delegate(_) | Action::Skill(_) | Action::Internal => {
+                Verdict::Allow
+            }
         };
         match self.rules.ask.iter().find(|rule| rule.covers(call)) {
             Some(rule) if !matches!(verdict, Verdict::Deny(_)) => asked_by(rule),
             _ => verdict,
         }
+    }
+
+    fn approves(&self, call: &Call) -> bool {
+        self.mode == Mode::Bypass || self.rules.allow.iter().any(|rule| rule.covers(call))
+    }
+
+    fn judge_fetch(&self, call: &Call, host: &str, is_private: bool) -> Verdict {
+        let rule = [format!("WebFetch(domain:{host})")];
+        match is_private {
+            true if !self.opens_private_host(host) => Verdict::ask(
+                format!("{host} is a private address, which needs a rule of its own"),
+                rule,
+            ),
+            false if !self.approves(call) => Verdict::ask(format!("it fetches from {host}"), rule),
+            _ => Verdict::Allow,
+        }
+    }
+
+    /// Allowing the web does not allow this machine or its network: a rule must name the host.
+    pub fn opens_private_host(&self, host: &str) -> bool {
+        let action = Action::Fetch { host: host.to_owned(), is_private: true };
+        let call =
+            Call { tool: Tool::WebFetch.word(), input: &serde_json::Value::Null, action: &action };
+        let names_host = |rule: &Rule| {
+            rule.scope().is_some_and(|scope| !scope.ends_with('*')) && rule.covers(&call)
+        };
+        self.mode == Mode::Bypass || self.rules.allow.iter().any(names_host)
     }
 
     /// Whether every ordinary call of this tool would be a question.

@@ -38,6 +38,11 @@ impl Rule {
         if rule.scope() == Some("") {
             return Err(format!("{rule} has an empty scope"));
         }
+        if rule.is_for(Tool::WebFetch) && rule.scope().is_some_and(|scope| scope.contains('/')) {
+            return Err(format!(
+                "{rule} must name a host alone, as in WebFetch(domain:example.com)"
+            ));
+        }
         if let (Some(scope), Some(Effect::ReadsFiles | Effect::WritesFiles)) =
             (rule.scope(), rule.effect())
         {
@@ -93,11 +98,36 @@ impl Rule {
 
     /// A grant must take in both a link and what it points to; a restriction, either.
     pub(crate) fn has_target(&self, target: &Target) -> bool {
-        let [written, real] = target.both();
+        let [written, real] = target.for_rules();
         match self.intent {
             Intent::Grant => self.has_path(real) && (written == real || self.has_path(written)),
             Intent::Restrict => self.has_path(real) || (written != real && self.has_path(written)),
         }
+    }
+
+    /// Whether the rule could be about any tool of this MCP server.
+    pub(crate) fn names_part_of(&self, server: &str) -> bool {
+        match &self.entry.name {
+            ToolName::Mcp(pattern) => {
+                let (pattern, prefix) =
+                    (pattern.to_lowercase(), format!("mcp__{server}__").to_lowercase());
+                let fixed = pattern.split('*').next().unwrap_or_default();
+                format!("{fixed}__").starts_with(&prefix)
+                    || (pattern.contains('*') && prefix.starts_with(fixed))
+            }
+            name => *name == ToolName::All,
+        }
+    }
+
+    /// For a hook's `if`: a shell line counts where any part of it might match.
+    pub fn may_apply(&self, call: &Call) -> bool {
+        self.covers(call)
+            || match call.action {
+                Action::Shell(script) => {
+                    crate::commands::restriction(std::slice::from_ref(self), script).is_some()
+                }
+                _ => false,
+            }
     }
 
     /// Whether the rule takes in this call. Shell lines are matched part by part, elsewhere.
@@ -118,8 +148,12 @@ impl Rule {
                     wildcard(&listed, &fold(name)) || short.is_some_and(|s| listed == fold(s))
                 }),
                 Action::Shell(_) => false,
+                Action::Skill(name) => {
+                    wildcard(scope.trim_end_matches(" *").trim_end_matches(":*"), name)
+                }
+                Action::Fetch { host, .. } => has_host(scope, host),
                 // A scope on a tool that takes none cannot be honoured, so it errs on the safe side.
-                Action::Internal => restricts && !scope.contains(':'),
+                Action::External { .. } | Action::Internal => restricts && !scope.contains(':'),
             }
     }
 }
@@ -128,6 +162,21 @@ impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` ({})", self.entry.written, self.source)
     }
+}
+
+/// `domain:*.example.com` is any subdomain; any other `*` stays within one label.
+fn has_host(scope: &str, host: &str) -> bool {
+    let pattern =
+        scope.strip_prefix("domain:").unwrap_or(scope).trim().trim_end_matches('.').to_lowercase();
+    let (mut patterns, mut labels) = (pattern.rsplit('.').peekable(), host.rsplit('.'));
+    while let Some(pattern) = patterns.next() {
+        match labels.next() {
+            Some(_) if pattern == "*" && patterns.peek().is_none() => return true,
+            Some(label) if wildcard(pattern, label) => {}
+            _ => return false,
+        }
+    }
+    labels.next().is_none()
 }
 
 /// `Agent(model:opus)`: a scope that names one of the call's inputs.

@@ -29,7 +29,11 @@ fn policy(tools: &str, allow: &str, deny: &str, mode: Mode) -> Policy {
         builtins_only: false,
     };
     Policy {
-        pool: Pool { lists: vec![Arc::new(list)], denials: rules(deny, Intent::Restrict) },
+        pool: Pool {
+            own: Some(Arc::new(list)),
+            denials: rules(deny, Intent::Restrict),
+            ..Pool::default()
+        },
         mode,
         rules: Arc::new(Rules {
             allow: rules(allow, Intent::Grant),
@@ -38,6 +42,8 @@ fn policy(tools: &str, allow: &str, deny: &str, mode: Mode) -> Policy {
         }),
         places: Places {
             cwd: "/work/app".into(),
+            project: "/work/app".into(),
+            worktree: None,
             home: "/home/me".into(),
             working: vec!["/work/app".into()],
             readable: Vec::new(),

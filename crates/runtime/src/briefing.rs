@@ -79,13 +79,13 @@ impl Briefing {
 
     /// What has come to apply since the last request. It is appended, so the history only grows.
     pub fn news(&mut self, gate: &Gate) -> Vec<String> {
-        let touched = std::mem::take(&mut *lock(&gate.touched));
+        let touched = std::mem::take(&mut lock(&gate.turn).touched);
         let mut news = Vec::new();
-        for file in touched
-            .iter()
-            .filter(|_| self.plan.instructions != InstructionScope::None)
-            .collect::<Vec<_>>()
-        {
+        for file in touched.iter().take(if self.plan.instructions == InstructionScope::None {
+            0
+        } else {
+            usize::MAX
+        }) {
             let project = &self.catalog.host.project;
             let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(project));
             let unvisited: Vec<_> = folders

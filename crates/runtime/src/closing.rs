@@ -1,15 +1,22 @@
 //! Decides whether a reply is the agent's answer.
 
-use serde_json::Value;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use subagent_format::HookEvent;
 use subagent_model::{Message, Stop};
+use subagent_plan::OutputSchema;
 
 use crate::Status;
 use crate::gate::Gate;
+use crate::hooks::Hooks;
 use crate::report::Ending;
+use crate::text_call::call_written_as_text;
+use crate::tools::STRUCTURED_OUTPUT;
 
 const MAX_CONTINUATIONS: u32 = 3;
-/// With more prose than this around it, a call written as text is an example in an answer.
-const MAX_PROSE_AROUND_A_CALL: usize = 300;
+const MAX_OBJECTIONS: u32 = 8;
+const MAX_SCHEMA_RETRIES: u32 = 5;
 
 pub(crate) enum Next {
     RunCalls,
@@ -26,11 +33,84 @@ pub(crate) struct Closing {
     continuations: u32,
     was_empty: bool,
     was_told_how_to_call: bool,
+    /// How often Stop hooks have sent it back to work.
+    objections: u32,
+    schema_misses: u32,
 }
 
 impl Closing {
-    pub fn take_text(&mut self) -> String {
-        std::mem::take(&mut self.text)
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    /// Takes up the answer that a resumed agent had already given.
+    pub fn recall(&mut self, reply: &Message) {
+        self.text = reply.text();
+    }
+
+    /// What the Stop hooks want done before the agent may finish.
+    pub async fn stop_hooks(&mut self, hooks: &Arc<Hooks>) -> Result<Vec<String>, Ending> {
+        let (event, subject) = if hooks.is_subagent() {
+            (HookEvent::SubagentStop, Some(hooks.agent_name()))
+        } else {
+            (HookEvent::Stop, None)
+        };
+        let input = || json!({"stop_hook_active": self.objections > 0, "last_assistant_message": self.text});
+        let feedback = hooks.fire(event, subject, input).await.halted()?.feedback();
+        self.objections += u32::from(!feedback.is_empty());
+        if self.objections > MAX_OBJECTIONS {
+            hooks.line.run.notice(&format!(
+                "a {event} hook kept `{}` going {MAX_OBJECTIONS} times, and was then overruled",
+                hooks.agent_name()
+            ));
+            return Ok(Vec::new());
+        }
+        Ok(feedback)
+    }
+
+    /// Whether the calls of this reply gave the answer, as a `StructuredOutput` call does.
+    pub fn after_calls(&mut self, reply: &Message, gate: &Gate) -> Result<bool, Ending> {
+        if !reply.calls().any(|call| call.name == STRUCTURED_OUTPUT) {
+            return Ok(false);
+        }
+        match gate.run.tally(|tally| tally.structured.clone()) {
+            Some(answer) => {
+                self.text = answer.to_string();
+                Ok(true)
+            }
+            None => self.missed_schema(gate).map(|()| false),
+        }
+    }
+
+    fn missed_schema(&mut self, gate: &Gate) -> Result<(), Ending> {
+        self.schema_misses += 1;
+        if self.schema_misses <= MAX_SCHEMA_RETRIES {
+            return Ok(());
+        }
+        gate.run.tally(|tally| tally.missed_schema = true);
+        Err(Ending::because(
+            Status::Failed,
+            format!("{} answers in a row did not fit the output schema", self.schema_misses),
+        ))
+    }
+
+    /// An answer in text is taken if it is JSON that fits.
+    fn against_schema(&mut self, schema: &OutputSchema, gate: &Gate) -> Result<Next, Ending> {
+        let json = self.text.trim().trim_start_matches("```json").trim_matches('`');
+        let answer = serde_json::from_str::<Value>(json).map_err(|_| "it is not JSON".to_owned());
+        match answer.and_then(|answer| schema.check(&answer).map(|()| answer)) {
+            Ok(answer) => {
+                self.text = answer.to_string();
+                gate.run.tally(|tally| tally.structured = Some(answer));
+                Ok(Next::Finish)
+            }
+            Err(why) => {
+                self.missed_schema(gate)?;
+                Ok(Next::Tell(format!(
+                    "That is not the answer in the required shape: {why}. Call {STRUCTURED_OUTPUT}."
+                )))
+            }
+        }
     }
 
     pub fn after(&mut self, reply: &Message, stop: Stop, gate: &Gate) -> Result<Next, Ending> {
@@ -50,13 +130,14 @@ impl Closing {
             }
             _ if reply.calls().next().is_some() => Ok(Next::RunCalls),
             // The main agent has not started an agent that the user named, so we will.
-            _ if !gate.run.mentioned().is_empty() => Ok(Next::Finish),
+            _ if !gate.run.mentioned().is_empty() => Err(Ending::COMPLETED),
             Stop::MaxTokens | Stop::PauseTurn => {
                 self.is_cut = !text.is_empty();
                 Ok(Next::Tell(
                     "Your reply was cut off. Continue from exactly where it stopped.".to_owned(),
                 ))
             }
+
             _ if reply.is_blank() && was_empty => {
                 failed("the model gave two empty replies in a row")
             }
@@ -64,7 +145,13 @@ impl Closing {
                 "Your reply was empty. Call one of your tools, or give your answer.".to_owned(),
             )),
             _ => match call_written_as_text(&text, gate) {
-                None => Ok(Next::Finish),
+                None => gate
+                    .hooks
+                    .plan
+                    .limits
+                    .output_schema
+                    .as_ref()
+                    .map_or(Ok(Next::Finish), |schema| self.against_schema(schema, gate)),
                 Some(_) if std::mem::replace(&mut self.was_told_how_to_call, true) => failed(
                     "the model writes its tool calls as text; use a model and a chat template that support tools",
                 ),
@@ -74,31 +161,4 @@ impl Closing {
             },
         }
     }
-}
-
-/// The tool that the model meant to call, where its reply is little more than the call.
-fn call_written_as_text(text: &str, gate: &Gate) -> Option<String> {
-    let tool_for = |name: &str| match gate.tools.get(name) {
-        Some(_) => Some(name.to_owned()),
-        None => gate.is_agent(name).then(|| "Agent".to_owned()),
-    };
-    let mut near_start =
-        text.match_indices(['{', '<']).take_while(|(at, _)| *at <= MAX_PROSE_AROUND_A_CALL);
-    near_start.find_map(|(at, _)| {
-        if let Some(rest) =
-            ["<function=", "<invoke name=\""].iter().find_map(|tag| text[at..].strip_prefix(tag))
-        {
-            return tool_for(rest.split(['>', '"']).next()?);
-        }
-        let mut values = serde_json::Deserializer::from_str(&text[at..]).into_iter::<Value>();
-        let call = values.next()?.ok()?;
-        let has_input =
-            ["arguments", "parameters", "input"].iter().any(|key| call.get(key).is_some());
-        let after = text[at + values.byte_offset()..].split('{').next().unwrap_or_default();
-        match call["name"].as_str().filter(|_| has_input) {
-            _ if at + after.len() > MAX_PROSE_AROUND_A_CALL => None,
-            Some(name) => tool_for(name),
-            None => call["subagent_type"].as_str().and_then(tool_for),
-        }
-    })
 }

@@ -23,13 +23,16 @@ pub struct RunInfo {
     /// A few words on its task.
     pub description: String,
     pub color: Option<Color>,
+    pub is_background: bool,
 }
 
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
+    /// `servers` has each configured MCP server with its status.
     Started {
         plan: &'a Plan,
         tools: &'a [&'a str],
+        servers: &'a [(&'a str, &'a str)],
     },
     /// A piece of the reply that is being streamed.
     Text(&'a str),
@@ -48,6 +51,10 @@ pub enum Event<'a> {
         details: &'a Value,
     },
     Denied(&'a Denial),
+    Compacted {
+        trigger: &'a str,
+        tokens_before: u64,
+    },
     Finished(&'a Report),
 }
 

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use subagent_catalog::framed;
-use subagent_tools::{Capture, Environment, Process};
+use subagent_tools::Environment;
 use tokio::sync::Mutex;
 
 const DEADLINE: Duration = Duration::from_secs(300);
 const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(10);
-const MAX_OUTPUT_BYTES: usize = 8 << 20;
+
 const MAX_STATUS_LINES: usize = 40;
 
 pub(crate) struct Git {
@@ -62,17 +62,15 @@ impl Git {
 
     /// Its output, or what it said was wrong.
     pub async fn run(&self, arguments: &[&str]) -> Result<String, String> {
-        let mut command = self.environment.command("git", &self.folder);
-        let process = Process::spawn(command.args(arguments))
-            .map_err(|error| format!("git could not start: {error}"))?;
-        let captures = [Capture::new(MAX_OUTPUT_BYTES, None), Capture::new(2000, None)];
-        let finished =
-            process.finish(&[], DEADLINE, captures).await.map_err(|error| error.to_string())?;
-        match finished.status {
-            Some(status) if status.success() => Ok(finished.stdout),
-            Some(_) => Err(format!("git {} failed: {}", arguments[0], finished.stderr.trim())),
-            None => Err(format!("git {} did not finish", arguments[0])),
-        }
+        self.environment
+            .output_of("git", arguments, &self.folder, DEADLINE)
+            .await
+            .map_err(|why| format!("git {}: {why}", arguments[0]))
+    }
+
+    /// The same git in another checkout of the repository.
+    pub fn at(&self, folder: &Path) -> Git {
+        Git { environment: self.environment.clone(), folder: folder.to_owned() }
     }
 
     async fn snapshot(&self) -> Result<String, String> {

@@ -1,71 +1,86 @@
 //! Turns a plan into a loop that is ready to run.
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use subagent_catalog::Instructions;
+use subagent_catalog::{Instructions, Skills};
+use subagent_format::HookEvent;
 use subagent_model::{Client, Conversation, Preamble};
 use subagent_plan::{Plan, Planner, Refusal};
+use subagent_policy::Policy;
 use subagent_tools::{Workspace, WorkspaceSetup};
-use tokio::task::JoinHandle;
 
 use crate::agent_loop::AgentLoop;
 use crate::approval::Approvals;
 use crate::briefing::Briefing;
 use crate::closing::Closing;
 use crate::context::system_prompt;
-use crate::delegation::{Delegator, FindAgents};
+use crate::delegator::Delegator;
+use crate::equipment::available_tools;
 use crate::gate::Gate;
 use crate::git::Snapshots;
 use crate::history::History;
+use crate::hooks::Hooks;
+use crate::opening::Opener;
 use crate::report::Ending;
 use crate::roster::Roster;
-use crate::run::Run;
+use crate::run::{Run, brief};
+use crate::servers::Servers;
+use crate::thinker::{Line, Thinker};
 use crate::toolbox::{Offered, Toolbox};
-use crate::transcript::{self, Record, Start, Transcript};
-use crate::{Event, Report, Status};
+
+use crate::transcript::{self, Record, Start};
+use crate::worktree::Worktree;
+use crate::{Event, Report, Status, lock};
 
 pub(crate) struct Launcher {
-    pub planner: Planner,
+    pub planner: Arc<Planner>,
     pub roster: Arc<Roster>,
     pub client: Arc<Client>,
     pub approvals: Arc<Approvals>,
     pub setup: Arc<WorkspaceSetup>,
     /// The tools that are the same for every agent.
     pub tools: Vec<Offered>,
-    /// Where the session's transcripts go.
-    pub folder: PathBuf,
+    pub servers: Servers,
+    pub skills: Arc<Skills>,
     pub instructions: OnceLock<Instructions>,
     pub snapshots: Snapshots,
 }
 
+/// How an agent's history begins.
+pub(crate) enum Opening {
+    Task(String),
+    /// A copy of the parent's history, then the task.
+    Fork(Box<Conversation>, String),
+    /// Its own transcript, then any further message.
+    Resume(Option<String>),
+}
+
+impl Opening {
+    pub fn task(&self) -> &str {
+        match self {
+            Opening::Task(task) | Opening::Fork(_, task) | Opening::Resume(Some(task)) => task,
+            Opening::Resume(None) => "",
+        }
+    }
+}
+
 impl Launcher {
-    /// Runs a child as a task of its own, which outlives any call that waits for it.
-    pub fn spawn(
-        self: &Arc<Self>,
+    /// A child that cannot start has a report too. Boxed, since an agent's tools lead back here.
+    pub fn run_child<'a>(
+        self: &'a Arc<Self>,
         plan: Plan,
-        run: Arc<Run>,
-        task: String,
-        parent: &Run,
-    ) -> JoinHandle<Report> {
-        let launcher = self.clone();
-        parent.children.spawn(async move {
+        run: &'a Arc<Run>,
+        opening: Opening,
+    ) -> futures_util::future::BoxFuture<'a, Report> {
+        Box::pin(async move {
             let model = plan.model.value.to_string();
-            let ending = match run
-                .cancellation()
-                .run_until_cancelled(launcher.open(plan, &run, task))
-                .await
-            {
-                Some(Ok(mut agent)) => {
-                    let ending = agent.work().await;
-                    return agent.report(ending).await;
-                }
-                Some(Err(refusal)) => Ending::because(Status::Failed, refusal.0),
-                None => Ending::because(Status::Cancelled, "it was cancelled before it started"),
-            };
-            let report = run.conclude(ending, String::new(), model).await;
-            run.publish(&report);
-            report
+            if !matches!(opening, Opening::Resume(_)) {
+                self.record_start(&plan, run, opening.task());
+            }
+            match self.open(plan, run, opening).await {
+                Ok((agent, _)) => agent.run_to_end().await,
+                Err(ending) => run.report(ending, String::new(), model),
+            }
         })
     }
 
@@ -74,113 +89,200 @@ impl Launcher {
         self: &Arc<Self>,
         plan: Plan,
         run: &Arc<Run>,
-        task: String,
-    ) -> Result<AgentLoop, Refusal> {
-        let (catalog, events) = (&self.planner.catalog, &run.supervisor.events);
-        if let Some(why) = &plan.model.value.provider.not_set_up {
-            return Err(Refusal(why.clone()));
+        opening: Opening,
+    ) -> Result<(AgentLoop, Delegator), Ending> {
+        let cancellation = run.cancellation();
+        let cancelled = || Ending::because(Status::Cancelled, "it was cancelled before it started");
+        let opened = async {
+            if let Some(why) = &plan.model.value.provider.not_set_up {
+                return Err(Refusal(why.clone()).into());
+            }
+            run.supervisor.events.notices(&plan.notices);
+            cancellation.run_until_cancelled(run.take_slot()).await.ok_or_else(cancelled)?;
+            let stored =
+                if matches!(opening, Opening::Resume(_)) { reopen(run)? } else { Vec::new() };
+            // A worktree that is half made would be left behind, so this step is not cancelled.
+            let plan = self.isolate(plan, run, &stored).await?;
+            cancellation
+                .run_until_cancelled(self.assemble(Arc::new(plan), run, opening, stored))
+                .await
+                .ok_or_else(cancelled)?
+        };
+        let opened = opened.await;
+        if opened.is_err() {
+            run.wind_down().await;
         }
-        events.notices(&plan.notices);
-        run.take_slot().await;
-        let plan = Arc::new(plan);
-        let model = self.client.measured(&plan.model.value).await;
-        let window = model.facts.window;
+        opened
+    }
 
-        let mut briefing = Briefing::new(catalog.clone(), plan.clone(), run.clone());
-        let listing =
-            plan.policy.pool.offers("Agent").then(|| briefing.listing(&self.roster, &task, window));
-        let tools =
-            self.toolbox(&plan, run, listing.as_ref().is_some_and(|listing| listing.is_shortlist))?;
-        let preamble = Preamble {
-            system: system_prompt(&plan, listing.is_some()),
+    async fn isolate(&self, plan: Plan, run: &Run, stored: &[Record<'_>]) -> Result<Plan, Refusal> {
+        if !plan.is_isolated {
+            return Ok(plan);
+        }
+        let earlier = stored.iter().rev().find_map(|record| {
+            if let Record::Worktree(kept) = record { Some(kept.clone()) } else { None }
+        });
+        let folder = self.planner.catalog.host.project.join(".claude/worktrees");
+        let name = if run.parent.is_some() {
+            run.info.id.clone()
+        } else {
+            format!(
+                "{}-{}",
+                crate::StoredSession::short_id(&run.supervisor.session_id),
+                run.info.id
+            )
+        };
+        let created = Worktree::create(
+            &plan.policy.places,
+            &folder,
+            &name,
+            earlier,
+            &self.setup.environment,
+            &run.supervisor,
+        )
+        .await;
+        let worktree = created.map_err(|why| {
+            Refusal(format!("`{}` will not start without its worktree: {why}", plan.name()))
+        })?;
+        let places = plan.policy.places.in_worktree(&worktree.kept.path, &worktree.main_checkout);
+        *lock(&run.worktree) = Some(worktree);
+        Ok(plan.with_policy(|policy| Policy { places, ..policy }))
+    }
+
+    async fn assemble(
+        self: &Arc<Self>,
+        plan: Arc<Plan>,
+        run: &Arc<Run>,
+        opening: Opening,
+        stored: Vec<Record<'static>>,
+    ) -> Result<(AgentLoop, Delegator), Ending> {
+        let events = &run.supervisor.events;
+        let (model, shared, private_servers) = tokio::join!(
+            self.client.measured(&plan.model.value),
+            self.servers.shared_for(&plan),
+            self.servers.private_for(&plan)
+        );
+        let line = Line { client: self.client.clone(), run: run.clone() };
+        let hooks = Arc::new(Hooks {
+            plan: plan.clone(),
+            line: line.clone(),
+            planner: self.planner.clone(),
+            setup: self.setup.clone(),
+        });
+        let wants_details = events.observer.wants_details() || hooks.has(HookEvent::PostToolUse);
+        let workspace = Arc::new(Workspace::new(
+            plan.policy.clone(),
+            self.setup.clone(),
+            model.facts.window,
+            wants_details,
+        ));
+        let delegator = Delegator {
+            launcher: self.clone(),
+            plan: plan.clone(),
+            run: run.clone(),
+            workspace: workspace.clone(),
+            fork_point: Arc::default(),
+        };
+        let skills = delegator.skills();
+
+        let mut briefing = Briefing::new(self.planner.catalog.clone(), plan.clone(), run.clone());
+        let listing = plan
+            .policy
+            .pool
+            .offers("Agent")
+            .then(|| briefing.listing(&self.roster, opening.task(), model.facts.window));
+        let is_shortlist = listing.as_ref().is_some_and(|listing| listing.is_shortlist);
+        let (tools, notices) = Toolbox::new(
+            available_tools(
+                &delegator,
+                &skills,
+                &[shared, private_servers.clone()].concat(),
+                is_shortlist,
+            ),
+            &plan,
+        )?;
+        events.notices(&notices);
+        let system = system_prompt(&plan, listing.is_some());
+        let preamble = Arc::new(Preamble {
+            system,
             tools: tools.specs(),
             effort: plan.effort,
             cache_ttl: plan.cache_ttl,
             ..Preamble::default()
-        };
-        let mut opening =
-            briefing.instructions(self.instructions.get_or_init(|| catalog.instructions()));
-        opening.extend(self.git_snapshot(&plan, run).await);
-        opening.extend(listing.map(|listing| listing.text));
-        opening.push(task);
+        });
 
-        let mut history =
-            History::new(Conversation::new(model, Arc::new(preamble)), self.transcript(&plan, run));
-        history.tell(opening);
-        run.emit(Event::Started { plan: &plan, tools: &tools.names() });
-        let workspace = Workspace::new(
-            plan.policy.clone(),
-            self.setup.clone(),
-            window,
-            events.observer.wants_details(),
-        );
-        let gate = Gate {
-            tools,
-            workspace: Arc::new(workspace),
-            run: run.clone(),
-            approvals: self.approvals.clone(),
-            roster: self.roster.clone(),
-            touched: Default::default(),
-        };
-        Ok(AgentLoop {
+        if run.parent.is_none() && stored.is_empty() {
+            self.record_start(&plan, run, opening.task());
+        }
+        lock(&run.worktree)
+            .iter()
+            .for_each(|worktree| run.transcript.write(&Record::Worktree(worktree.kept.clone())));
+        run.emit(Event::Started {
+            plan: &plan,
+            tools: &tools.names(),
+            servers: &self.servers.statuses(),
+        });
+        let mut agent = AgentLoop {
+            history: History::new(Conversation::new(model, preamble), run.transcript.clone()),
+            thinker: Thinker::new(line, hooks.clone(), &plan),
+            gate: Gate {
+                tools,
+                workspace,
+                run: run.clone(),
+                hooks,
+                approvals: self.approvals.clone(),
+                roster: self.roster.clone(),
+                fork_point: delegator.fork_point.clone(),
+                turn: Default::default(),
+            },
             plan,
             run: run.clone(),
-            client: self.client.clone(),
-            history,
-            gate,
             briefing,
             closing: Closing::default(),
-        })
-    }
-
-    fn toolbox(
-        self: &Arc<Self>,
-        plan: &Arc<Plan>,
-        run: &Arc<Run>,
-        is_shortlist: bool,
-    ) -> Result<Toolbox, Refusal> {
-        let mut available = self.tools.clone();
-        available.push(Offered::new(Arc::new(Delegator {
-            launcher: self.clone(),
-            plan: plan.clone(),
-            run: run.clone(),
-        })));
-        if is_shortlist {
-            available.push(Offered::plumbing(Arc::new(FindAgents {
-                roster: self.roster.clone(),
-                plan: plan.clone(),
-            })));
+            private_servers,
+            is_conversation: false,
+        };
+        Opener {
+            agent: &mut agent,
+            delegator: &delegator,
+            skills,
+            listing: listing.map(|listing| listing.text),
         }
-        let (tools, notices) = Toolbox::new(available, plan)?;
-        run.supervisor.events.notices(&notices);
-        Ok(tools)
+        .begin(opening, stored)
+        .await?;
+        Ok((agent, delegator))
     }
 
-    async fn git_snapshot(&self, plan: &Plan, run: &Run) -> Option<String> {
-        if !plan.has_git_snapshot || !self.planner.catalog.host.is_repository {
-            return None;
-        }
-        let snapshot = self
-            .snapshots
-            .get(&self.setup.environment, &plan.policy.places.cwd, run.supervisor.generation())
-            .await;
-        snapshot.map_err(|why| run.notice(&format!("agents get no git status: {why}"))).ok()
-    }
-
-    fn transcript(&self, plan: &Plan, run: &Arc<Run>) -> Arc<Transcript> {
+    fn record_start(&self, plan: &Plan, run: &Run, task: &str) {
         let info = &run.info;
-        let transcript = Transcript::open(transcript::path_of(&self.folder, &info.id), run.clone());
-        transcript.write(&Record::Start(Start {
+        run.transcript.write(&Record::Start(Start {
             version: transcript::FORMAT_VERSION,
             at: transcript::now(),
             id: info.id.clone(),
-            agent: plan.agent.as_ref().map(|agent| agent.name.clone()),
+            agent: (plan.agent.is_some() || plan.is_fork).then(|| plan.name().to_owned()),
             depth: info.depth,
             parent_id: info.parent_id.clone(),
             call_id: info.call_id.clone(),
-            description: info.description.clone(),
+            description: if info.description.is_empty() {
+                brief(task)
+            } else {
+                info.description.clone()
+            },
             cwd: self.planner.catalog.host.cwd.display().to_string(),
+            run_model: self.planner.base().model.value.to_string(),
         }));
-        Arc::new(transcript)
+    }
+}
+
+fn reopen(run: &Run) -> Result<Vec<Record<'static>>, Refusal> {
+    let cannot = |why: &dyn std::fmt::Display| {
+        Refusal(format!("{} cannot be resumed: {why}", run.transcript.path.display()))
+    };
+    let records = run.transcript.reopen().map_err(|error| cannot(&error))?;
+    let has_task = records.iter().any(|record| matches!(record, Record::Input { .. }));
+    if has_task {
+        Ok(records)
+    } else {
+        Err(cannot(&"it was stopped before it was given its task; start it again"))
     }
 }

@@ -8,32 +8,45 @@ mod agent_loop;
 mod approval;
 mod briefing;
 mod closing;
+mod compaction;
 mod context;
-mod delegation;
+mod delegator;
+mod equipment;
 mod event;
+mod family;
 mod gate;
 mod git;
 mod history;
+mod hooks;
 mod launch;
 mod main_agent;
 mod mentions;
+mod opening;
 mod report;
 mod roster;
 mod run;
+mod servers;
 mod session;
+mod stored;
 mod supervisor;
+mod text_call;
+mod thinker;
 mod toolbox;
+mod tools;
 pub mod transcript;
+mod worktree;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use approval::{Answer, Approval, Approver};
 pub use event::{Event, Observer, RunInfo};
-pub use main_agent::MainAgent;
+pub use main_agent::{Interrupter, MainAgent};
 pub use report::{Denial, Report, Status};
 pub use session::{Options, Session};
+pub use stored::{StoredSession, TOP_ID};
 pub use subagent_catalog::{Catalog, Host, Sources};
 pub use subagent_plan::{Flags, Refusal};
+pub use worktree::KeptWorktree;
 
 /// No lock here is held across a step that could leave its value half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

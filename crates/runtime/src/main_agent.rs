@@ -5,58 +5,124 @@ use std::sync::Arc;
 use subagent_plan::{Plan, Refusal};
 
 use crate::agent_loop::AgentLoop;
-use crate::delegation::{Delegation, Delegator};
-use crate::launch::Launcher;
+use crate::delegator::{Assignment, Delegator, Started};
+use crate::family::Letter;
+use crate::launch::{Launcher, Opening};
 use crate::mentions::mentioned;
+use crate::opening::from_user;
 use crate::report::Ending;
 use crate::run::Run;
-use crate::session::TOP_ID;
-use crate::supervisor::Supervisor;
+
 use crate::{Report, Status};
 
 /// It keeps its history from one prompt to the next.
 pub struct MainAgent {
-    launcher: Arc<Launcher>,
-    supervisor: Arc<Supervisor>,
-    plan: Plan,
+    pub(crate) launcher: Arc<Launcher>,
+    pub(crate) run: Arc<Run>,
+    pub(crate) plan: Plan,
+    pub(crate) is_resumed: bool,
     /// It is launched by the first prompt, which decides what the listing describes.
-    launched: Option<AgentLoop>,
+    pub(crate) launched: Option<(AgentLoop, Delegator)>,
+}
+
+/// Cancels the prompt in hand, with all that it started, and leaves the conversation usable.
+#[derive(Clone)]
+pub struct Interrupter(Arc<Run>);
+
+impl Interrupter {
+    pub fn interrupt(&self) {
+        self.0.cancellation().cancel();
+    }
+
+    /// Resolves when a background agent's report is waiting to be read.
+    pub async fn news(&self) {
+        self.0.family.wait_until(|family| family.has_letters()).await;
+    }
 }
 
 impl MainAgent {
-    pub(crate) fn new(
-        launcher: Arc<Launcher>,
-        supervisor: Arc<Supervisor>,
-        plan: Plan,
-    ) -> MainAgent {
-        MainAgent { launcher, supervisor, plan, launched: None }
+    /// Works on one prompt until every agent that it started has reported, and ends.
+    /// `attachment`, such as piped input, is never searched for `@name`.
+    pub async fn answer(mut self, typed: &str, attachment: &str) -> Result<Report, Refusal> {
+        let (agent, ending) = self.work(typed, attachment, false).await?;
+        agent.wind_down().await;
+        Ok(agent.report(ending))
     }
 
-    /// Works on what the user typed. `attachment`, such as piped input, is never searched for `@name`.
-    pub async fn prompt(&mut self, typed: &str, attachment: &str) -> Result<Report, Refusal> {
+    /// One turn of a conversation. Background agents go on, and an empty prompt reads their reports.
+    pub async fn converse(&mut self, typed: &str) -> Result<Report, Refusal> {
+        let (agent, ending) = self.work(typed, "", true).await?;
+        if ending.status != Status::Completed {
+            agent.run.cancellation().cancel();
+            agent.run.family.wait_until(|family| !family.has_running_children()).await;
+            agent.history.deliver(agent.run.family.take_letters());
+        }
+        Ok(agent.report(ending))
+    }
+
+    /// Replaces the history with a summary. Says whether there was any to replace.
+    pub async fn compact(&mut self) -> Result<bool, Refusal> {
+        let Some((agent, _)) = &mut self.launched else { return Ok(false) };
+        agent.run.begin_prompt(Vec::new());
+        let compacted = agent
+            .run
+            .cancellation()
+            .run_until_cancelled_owned(agent.thinker.compact(&mut agent.history, "manual"))
+            .await;
+        Ok(compacted.transpose()?.unwrap_or(false))
+    }
+
+    /// Ends a conversation, with whatever still runs in the background.
+    pub async fn close(self) {
+        if let Some((agent, _)) = self.launched {
+            agent.wind_down().await;
+        }
+    }
+
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter(self.run.clone())
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    async fn work(
+        &mut self,
+        typed: &str,
+        attachment: &str,
+        is_conversation: bool,
+    ) -> Result<(&mut AgentLoop, Ending), Refusal> {
         let chosen = self.chosen_agents(typed)?;
         let task = [typed, attachment].join("\n\n").trim().to_owned();
-        let agent = match &mut self.launched {
-            Some(agent) => {
-                self.supervisor.files_may_have_changed();
-                agent.history.tell([task.clone()]);
-                agent
-            }
+        self.run.begin_prompt(chosen.clone());
+        if let Some((agent, delegator)) = self.launched.as_mut().filter(|_| !task.is_empty()) {
+            self.run.supervisor.files_may_have_changed();
+            let input = from_user(agent, &delegator.skills(), task.clone(), false).await?;
+            agent.history.instruct(input);
+        }
+        let (agent, delegator) = match &mut self.launched {
+            Some(launched) => launched,
             unlaunched => {
-                let run = Run::top(&self.supervisor, TOP_ID, &self.plan, &task);
-                unlaunched.insert(self.launcher.open(self.plan.clone(), &run, task.clone()).await?)
+                let opening = if self.is_resumed {
+                    Opening::Resume(Some(task.clone()).filter(|task| !task.is_empty()))
+                } else {
+                    Opening::Task(task.clone())
+                };
+                unlaunched.insert(self.launcher.open(self.plan.clone(), &self.run, opening).await?)
             }
         };
-        let delegate_to = chosen
-            .iter()
-            .map(|name| format!("Call the Agent tool with subagent_type \"{name}\" for this."));
-        agent.history.tell(delegate_to);
-        agent.run.begin_prompt(chosen);
+        agent.is_conversation = is_conversation;
+        agent.history.tell(
+            chosen
+                .iter()
+                .map(|name| format!("Call the Agent tool with subagent_type \"{name}\" for this.")),
+        );
         let mut ending = agent.work().await;
         if ending.status == Status::Completed && !agent.run.mentioned().is_empty() {
-            ending = force_delegation(&self.launcher, agent, &task).await;
+            ending = force_delegation(delegator, agent, &task).await;
         }
-        Ok(agent.report(ending).await)
+        Ok((agent, ending))
     }
 
     /// Checks each now, so that one which cannot start costs no request.
@@ -83,7 +149,7 @@ impl MainAgent {
                 )));
             }
             planner.child(
-                &roster.find(name, None, &self.supervisor.events)?,
+                &roster.find(name, None, &self.run.supervisor.events)?,
                 &self.plan,
                 &Default::default(),
             )?;
@@ -93,22 +159,21 @@ impl MainAgent {
 }
 
 /// The model did not start an agent that the user chose, so that agent gets the user's own words.
-async fn force_delegation(launcher: &Arc<Launcher>, agent: &mut AgentLoop, task: &str) -> Ending {
-    let delegator =
-        Delegator { launcher: launcher.clone(), plan: agent.plan.clone(), run: agent.run.clone() };
+async fn force_delegation(delegator: &Delegator, agent: &mut AgentLoop, task: &str) -> Ending {
     for name in agent.run.mentioned() {
-        let input = Delegation { prompt: task.to_owned(), ..Delegation::default() };
-        let report = match delegator.find(&name) {
-            Ok(chosen) => delegator.delegate(&chosen, input, None).await,
-            Err(why) => Err(why),
+        let assignment = Assignment {
+            task: task.to_owned(),
+            call_id: Some(format!("mention-{name}")),
+            ..Assignment::default()
         };
-        match report {
-            Ok(report) => agent.history.tell([
-                report.for_parent(&agent.gate.workspace),
-                format!(
-                    "`{name}` has now done the task. Give the user the answer from its report."
-                ),
-            ]),
+        let started =
+            async { delegator.delegate(delegator.find(&name)?.as_ref(), assignment).await };
+        match started.await {
+            Ok(Started::Finished(report)) => {
+                let text = format!("{}\n\n`{name}` has now done the task. Give the user the answer from its report.", report.for_parent(&delegator.workspace));
+                agent.history.deliver(vec![Letter { text, delivers: Some(report.id) }]);
+            }
+            Ok(Started::InBackground { id }) => agent.history.tell([format!("`{name}` now works on that in the background, as {id}. Its report will come as a message.")]),
             Err(why) => return Ending::because(Status::Failed, why),
         }
     }

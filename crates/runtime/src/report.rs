@@ -7,8 +7,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subagent_catalog::framed;
-use subagent_model::{ModelError, Usage};
+use subagent_model::{ErrorKind, ModelError, Usage};
+use subagent_plan::Refusal;
 use subagent_tools::{Workspace, bounded};
+
+use crate::KeptWorktree;
 
 /// How many files and denials a parent is shown by name.
 const MAX_LISTED: usize = 30;
@@ -58,6 +61,10 @@ pub struct Report {
     pub status: Status,
     /// The answer; or, if the run did not complete, the last thing that the agent said.
     pub text: String,
+    /// The validated answer of an agent that has an output schema.
+    pub structured: Option<Value>,
+    /// It failed because its answers never fitted that schema.
+    pub missed_schema: bool,
     /// Why it did not complete.
     pub error: Option<String>,
     pub api_error_status: Option<u16>,
@@ -71,6 +78,8 @@ pub struct Report {
     pub api_duration_ms: u64,
     pub files_changed: BTreeSet<PathBuf>,
     pub denials: Vec<Denial>,
+    /// Its worktree, if it left changes there.
+    pub worktree: Option<KeptWorktree>,
     pub children: Vec<Report>,
 }
 
@@ -80,20 +89,41 @@ pub(crate) struct Ending {
     pub status: Status,
     pub error: Option<String>,
     pub api_error_status: Option<u16>,
+    pub model_error: Option<ErrorKind>,
 }
 
 impl Ending {
-    pub const COMPLETED: Ending =
-        Ending { status: Status::Completed, error: None, api_error_status: None };
+    pub const COMPLETED: Ending = Ending {
+        status: Status::Completed,
+        error: None,
+        api_error_status: None,
+        model_error: None,
+    };
 
     pub fn because(status: Status, why: impl Into<String>) -> Ending {
-        Ending { status, error: Some(why.into()), api_error_status: None }
+        Ending { status, error: Some(why.into()), ..Ending::COMPLETED }
     }
 }
 
 impl From<ModelError> for Ending {
     fn from(error: ModelError) -> Ending {
-        Ending { api_error_status: error.status, ..Ending::because(Status::Failed, error.message) }
+        Ending {
+            api_error_status: error.status,
+            model_error: Some(error.kind),
+            ..Ending::because(Status::Failed, error.message)
+        }
+    }
+}
+
+impl From<Refusal> for Ending {
+    fn from(refusal: Refusal) -> Ending {
+        Ending::because(Status::Failed, refusal.0)
+    }
+}
+
+impl From<Ending> for Refusal {
+    fn from(ending: Ending) -> Refusal {
+        Refusal(ending.error.unwrap_or_default())
     }
 }
 
@@ -132,6 +162,13 @@ impl Report {
         );
         let files: BTreeSet<_> = tree.iter().flat_map(|report| &report.files_changed).collect();
         list("Files changed", files.into_iter().map(|path| workspace.show(path)).collect());
+        let worktrees = tree.iter().filter_map(|report| report.worktree.as_ref());
+        list(
+            "Its changes are not merged; they are in",
+            worktrees
+                .map(|kept| format!("{} (branch {})", kept.path.display(), kept.branch))
+                .collect(),
+        );
         let denials = tree.iter().flat_map(|report| &report.denials);
         list(
             "Calls denied",

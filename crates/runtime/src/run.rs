@@ -1,24 +1,32 @@
-//! One agent's place in the tree: its slot, its tally, its inbox and its children.
+//! One agent's place in the tree: its slot, its tally, its money and its transcript.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use subagent_model::Usage;
-use subagent_plan::Plan;
+use subagent_plan::{Decided, Plan};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
+use crate::family::Family;
 use crate::report::Ending;
 use crate::supervisor::{Allowance, Supervisor};
-use crate::{Event, Report, RunInfo, lock};
+use crate::transcript::{Record, Transcript, now};
+use crate::worktree::Worktree;
+use crate::{Event, Report, RunInfo, Status, lock};
 
 pub(crate) struct Run {
     pub info: RunInfo,
     pub supervisor: Arc<Supervisor>,
     pub parent: Option<Arc<Run>>,
-    /// The tasks of its children.
-    pub children: TaskTracker,
+    pub family: Family,
+    pub transcript: Arc<Transcript>,
+    /// It is released when the run winds down, by which time its children have ended.
+    pub worktree: Mutex<Option<Worktree>>,
+    budget_usd: Option<Decided<f64>>,
+    /// By it and all below it.
+    spent_usd: Mutex<f64>,
     state: Mutex<State>,
 }
 
@@ -50,65 +58,75 @@ impl State {
 }
 
 impl RunInfo {
-    fn new(id: String, plan: &Plan, description: &str) -> RunInfo {
+    pub(crate) fn new(id: &str, plan: &Plan, description: &str) -> RunInfo {
         RunInfo {
-            id,
+            id: id.to_owned(),
             name: plan.name().to_owned(),
             depth: plan.depth,
             parent_id: None,
             call_id: None,
-            description: description
-                .trim()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .chars()
-                .take(100)
-                .collect(),
+            description: brief(description),
             color: plan.definition().and_then(|agent| agent.color),
+            is_background: false,
         }
     }
 }
 
+pub(crate) fn brief(task: &str) -> String {
+    task.trim().lines().next().unwrap_or_default().chars().take(100).collect()
+}
+
 impl Run {
     /// A run that the user started.
-    pub fn top(supervisor: &Arc<Supervisor>, id: &str, plan: &Plan, description: &str) -> Arc<Run> {
-        Arc::new(Run {
-            info: RunInfo::new(id.to_owned(), plan, description),
-            supervisor: supervisor.clone(),
-            parent: None,
-            children: TaskTracker::new(),
-            state: Mutex::new(State::new(supervisor.cancel.child_token(), Arc::default())),
-        })
+    pub fn top(supervisor: &Arc<Supervisor>, info: RunInfo, plan: &Plan) -> Arc<Run> {
+        Run::new(
+            info,
+            plan,
+            supervisor,
+            None,
+            State::new(supervisor.cancel.child_token(), Arc::default()),
+        )
     }
 
     /// Fails once the prompt has had all its agents.
-    pub fn child(
-        self: &Arc<Self>,
-        plan: &Plan,
-        call_id: Option<&str>,
-        description: &str,
-    ) -> Result<Arc<Run>, String> {
+    pub fn child(self: &Arc<Self>, info: RunInfo, plan: &Plan) -> Result<Arc<Run>, String> {
         let mut state = lock(&self.state);
         state.allowance.take_agent(&self.supervisor.limits)?;
         state.mentioned.retain(|name| name != plan.name());
-        let id = format!("a{:012x}", fastrand::u64(..1 << 48));
-        Ok(Arc::new(Run {
-            info: RunInfo {
-                parent_id: Some(self.info.id.clone()),
-                call_id: call_id.map(str::to_owned),
-                ..RunInfo::new(id, plan, description)
-            },
-            supervisor: self.supervisor.clone(),
-            parent: Some(self.clone()),
-            children: TaskTracker::new(),
-            state: Mutex::new(State::new(state.cancel.child_token(), state.allowance.clone())),
-        }))
+        let info = RunInfo { parent_id: Some(self.info.id.clone()), ..info };
+        let state = State::new(state.cancel.child_token(), state.allowance.clone());
+        Ok(Run::new(info, plan, &self.supervisor, Some(self.clone()), state))
     }
 
+    fn new(
+        info: RunInfo,
+        plan: &Plan,
+        supervisor: &Arc<Supervisor>,
+        parent: Option<Arc<Run>>,
+        state: State,
+    ) -> Arc<Run> {
+        Arc::new(Run {
+            transcript: Arc::new(Transcript::new(&info.id, supervisor.clone())),
+            info,
+            supervisor: supervisor.clone(),
+            parent,
+            family: Family::default(),
+            worktree: Mutex::default(),
+            budget_usd: plan.limits.budget_usd.clone(),
+            spent_usd: Mutex::default(),
+            state: Mutex::new(state),
+        })
+    }
+
+    /// Renews the caps. What background agents reported since the last prompt stays in the tally.
     pub fn begin_prompt(&self, mentioned: Vec<String>) {
-        *lock(&self.state) =
-            State { mentioned, ..State::new(self.supervisor.cancel.child_token(), Arc::default()) };
+        let mut state = lock(&self.state);
+        let cancel = Some(state.cancel.clone()).filter(|cancel| !cancel.is_cancelled());
+        let fresh = State::new(
+            cancel.unwrap_or_else(|| self.supervisor.cancel.child_token()),
+            Arc::default(),
+        );
+        *state = State { mentioned, tally: std::mem::take(&mut state.tally), ..fresh };
     }
 
     pub fn emit(&self, event: Event) {
@@ -137,8 +155,29 @@ impl Run {
         lock(&self.state).slot = None;
     }
 
-    pub fn take_request(&self) -> Result<(), String> {
-        lock(&self.state).allowance.take_request(&self.supervisor.limits)
+    fn lineage(&self) -> impl Iterator<Item = &Run> {
+        std::iter::successors(Some(self), |run| run.parent.as_deref())
+    }
+
+    /// Every request to a model passes here first, whoever makes it.
+    pub fn take_request(&self) -> Result<(), Ending> {
+        let budgets = self.lineage().map(|run| (&run.budget_usd, &run.spent_usd));
+        for (budget, spent) in
+            budgets.chain([(&self.supervisor.budget_usd, &self.supervisor.spent_usd)])
+        {
+            if let Some(Decided { value, source }) =
+                budget.as_ref().filter(|budget| *lock(spent) >= budget.value)
+            {
+                return Err(Ending::because(
+                    Status::Budget,
+                    format!("the budget of ${value} ({source}) is spent"),
+                ));
+            }
+        }
+        lock(&self.state)
+            .allowance
+            .take_request(&self.supervisor.limits)
+            .map_err(|why| Ending::because(Status::Budget, why))
     }
 
     pub fn tally<T>(&self, update: impl FnOnce(&mut Report) -> T) -> T {
@@ -146,6 +185,9 @@ impl Run {
     }
 
     pub fn charge(&self, model: &str, usage: Usage, asked_at: Instant) {
+        for spent in self.lineage().map(|run| &run.spent_usd).chain([&self.supervisor.spent_usd]) {
+            *lock(spent) += usage.cost_usd.unwrap_or(0.0);
+        }
         let mut state = lock(&self.state);
         state.last_reply = Instant::now();
         state.tally.api_duration_ms += asked_at.elapsed().as_millis() as u64;
@@ -160,14 +202,31 @@ impl Run {
         lock(&self.state).mentioned.clone()
     }
 
+    /// Records a child that could not even be planned, so that it shows in the tree.
+    pub fn child_refused(&self, name: &str, why: &str) {
+        self.notice(why);
+        let report =
+            Report { name: name.to_owned(), error: Some(why.to_owned()), ..Report::default() };
+        self.tally(|tally| tally.children.push(report));
+    }
+
     /// Stops whatever is still running below it, and waits for that, so that no result is lost.
-    pub async fn conclude(&self, ending: Ending, text: String, model: String) -> Report {
+    pub async fn wind_down(&self) {
         self.give_up_slot();
+        self.family.close();
         self.cancellation().cancel();
-        self.children.close();
-        self.children.wait().await;
+        self.family.wait_for_all().await;
+        let worktree = lock(&self.worktree).take();
+        if let Some(worktree) = worktree {
+            let kept = worktree.release(&self.supervisor).await;
+            self.tally(|tally| tally.worktree = kept);
+        }
+    }
+
+    /// Stores the report, then tells the front end and the parent.
+    pub fn report(&self, ending: Ending, text: String, model: String) -> Report {
         let mut state = lock(&self.state);
-        Report {
+        let report = Report {
             id: self.info.id.clone(),
             name: self.info.name.clone(),
             status: ending.status,
@@ -177,22 +236,13 @@ impl Run {
             text,
             model,
             ..std::mem::take(&mut state.tally)
-        }
-    }
-
-    /// Records a child that could not even be planned, so that it shows in the tree.
-    pub fn child_refused(&self, name: &str, why: &str) {
-        self.notice(why);
-        let report =
-            Report { name: name.to_owned(), error: Some(why.to_owned()), ..Report::default() };
-        self.tally(|tally| tally.children.push(report));
-    }
-
-    /// Tells the front end and the parent.
-    pub fn publish(&self, report: &Report) {
-        self.emit(Event::Finished(report));
+        };
+        drop(state);
+        self.transcript.write(&Record::End { at: now(), report: Cow::Borrowed(&report) });
+        self.emit(Event::Finished(&report));
         if let Some(parent) = &self.parent {
             parent.tally(|tally| tally.children.push(report.clone()));
         }
+        report
     }
 }

@@ -1,24 +1,32 @@
 //! The way in: one session holds any number of runs under one set of limits.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use subagent_catalog::Catalog;
+use serde_json::json;
+use subagent_catalog::{Agents, Catalog, Skills};
+use subagent_format::HookEvent;
 use subagent_model::{Client, Http, Models};
-use subagent_plan::{Flags, Planner, Refusal};
+use subagent_plan::{Decided, Flags, Plan, Planner, Refusal};
 use subagent_tools::{Environment, Tool, WorkspaceSetup};
 
 use crate::approval::Approvals;
 use crate::event::Events;
-use crate::launch::Launcher;
+use crate::hooks::Hooks;
+use crate::launch::{Launcher, Opening};
 use crate::roster::Roster;
 use crate::run::Run;
+use crate::servers::Servers;
+use crate::stored::{TOP_ID, runs_folder};
 use crate::supervisor::Supervisor;
+use crate::thinker::Line;
 use crate::toolbox::Offered;
-use crate::{Approver, MainAgent, Observer, Report};
+use crate::{Approver, MainAgent, Observer, Report, RunInfo, StoredSession};
 
-/// The ID of the agent that the user started.
-pub(crate) const TOP_ID: &str = "main";
+const HELPER_DEADLINE: Duration = Duration::from_secs(60);
+/// How long `async` hooks may go on after the work has ended.
+const DETACHED_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Options {
@@ -28,42 +36,73 @@ pub struct Options {
     pub approver: Option<Arc<dyn Approver>>,
     /// Tools of your own, offered beside the built-in ones.
     pub tools: Vec<Arc<dyn Tool>>,
-    /// A fresh one is made if this is `None`.
-    pub session_id: Option<uuid::Uuid>,
+    /// The ID of a stored session to add to, or for a new one. One is made if this is `None`.
+    pub session_id: Option<String>,
+    /// Keep transcripts only while the session lasts.
+    pub is_ephemeral: bool,
 }
 
 pub struct Session {
-    id: String,
     launcher: Arc<Launcher>,
     supervisor: Arc<Supervisor>,
+    /// The plan of the last agent that the user started, whose hooks see the session end.
+    top_plan: std::sync::Mutex<Option<Plan>>,
+    _scratch: Option<tempfile::TempDir>,
 }
 
 impl Session {
     pub async fn start(catalog: Catalog, options: Options) -> Result<Session, Refusal> {
         let catalog = Arc::new(catalog);
         let limits = catalog.config.limits;
-        let id = options.session_id.unwrap_or_else(uuid::Uuid::now_v7).to_string();
-        let folder = catalog.host.state_dir.join("runs").join(&id);
+        let id = options.session_id.unwrap_or_else(Session::new_id);
+        let scratch = options
+            .is_ephemeral
+            .then(tempfile::tempdir)
+            .transpose()
+            .map_err(|error| Refusal(format!("no temporary folder: {error}")))?;
+        let folder = scratch.as_ref().map_or_else(
+            || runs_folder(&catalog.host).join(&id),
+            |scratch| subagent_disk::resolve(scratch.path()),
+        );
         let output_folder = folder.join("output");
 
-        let models = Models::new(catalog.config.model_config(), catalog.variables.clone());
-        let mut environment = Environment(catalog.variables.clone());
-        models.secret_variables().for_each(|name| _ = environment.0.remove(name));
-        let planner =
-            Planner::new(catalog.clone(), models, options.flags, vec![output_folder.clone()])?;
+        let (models, environment) = models_and_environment(&catalog).await?;
+        let (skills, servers) =
+            (catalog.skills(), catalog.mcp_servers().map_err(|error| Refusal(error.to_string()))?);
+        // A skill's text refers to the files beside it.
+        let own_skills = skills.by_name.values().filter(|skill| {
+            skill.file.real.ends_with("SKILL.md")
+                && !skill.folder().starts_with(&catalog.host.project)
+        });
+        let readable = own_skills
+            .map(|skill| skill.folder().to_owned())
+            .chain(catalog.plugins.iter().map(|plugin| plugin.root.clone()))
+            .chain([output_folder.clone()]);
+        let budget =
+            options.flags.max_budget_usd.map(|dollars| Decided::by("--max-budget-usd", dollars));
+        let planner = Planner::new(catalog.clone(), models, options.flags, readable.collect())?;
         let events = Events::new(options.observer.unwrap_or_else(|| Arc::new(())));
-        events.notices(&planner.base().notices);
+        events
+            .notices(planner.base().notices.iter().chain(&skills.notices).chain(&servers.notices));
 
+        let supervisor = Arc::new(Supervisor::new(id, folder, limits, budget, events));
         let launcher = Launcher {
-            planner,
+            planner: Arc::new(planner),
             roster: Arc::new(Roster::new(catalog.clone())),
             client: Arc::new(Client::new(Arc::new(Http::default()), limits.patience())),
             approvals: Arc::new(Approvals::new(
                 options.approver.filter(|_| !catalog.settings.never_asks),
             )),
+            servers: Servers::new(
+                servers.by_name,
+                environment.clone(),
+                catalog.host.clone(),
+                supervisor.clone(),
+            ),
             setup: Arc::new(WorkspaceSetup {
                 environment,
                 output_folder,
+                tool_timeout: limits.tool_timeout,
                 bash_timeout: limits.bash_timeout,
                 bash_max_timeout: limits.bash_max_timeout,
             }),
@@ -72,59 +111,158 @@ impl Session {
                 .chain(options.tools)
                 .map(Offered::new)
                 .collect(),
-            folder,
+            skills: Arc::new(skills),
             instructions: Default::default(),
             snapshots: Default::default(),
         };
         Ok(Session {
-            id,
             launcher: Arc::new(launcher),
-            supervisor: Arc::new(Supervisor::new(limits, events)),
+            supervisor,
+            top_plan: Default::default(),
+            _scratch: scratch,
         })
     }
 
+    /// It starts with the time, so IDs sort by age.
+    pub fn new_id() -> String {
+        uuid::Uuid::now_v7().to_string()
+    }
+
     pub fn id(&self) -> &str {
-        &self.id
+        &self.supervisor.session_id
     }
 
     /// Where its transcripts are.
-    pub fn folder(&self) -> &PathBuf {
-        &self.launcher.folder
+    pub fn folder(&self) -> &Path {
+        &self.supervisor.folder
     }
 
     pub fn catalog(&self) -> &Catalog {
         &self.launcher.planner.catalog
     }
 
-    pub fn agents(&self) -> Arc<subagent_catalog::Agents> {
+    /// The agents as they were last seen on disk.
+    pub fn agents(&self) -> Arc<Agents> {
         self.launcher.roster.agents(None)
+    }
+
+    pub fn skills(&self) -> &Skills {
+        &self.launcher.skills
     }
 
     /// Runs one agent as a subagent. An error means that it could not start.
     pub async fn run(&self, name: &str, task: &str) -> Result<Report, Refusal> {
+        self.run_as(TOP_ID, name, Opening::Task(task.to_owned())).await
+    }
+
+    /// Continues the stored run of this session, under today's limits.
+    pub async fn resume(&self, message: Option<&str>) -> Result<Report, Refusal> {
+        let stored = StoredSession { id: self.id().to_owned(), folder: self.folder().to_owned() };
+        let start = stored.start_of(TOP_ID).ok_or_else(|| {
+            Refusal(format!("run {} has no transcript that can be read", self.id()))
+        })?;
+        match start.agent.as_deref() {
+            Some(name) if start.depth > 0 => {
+                self.run_as(TOP_ID, name, Opening::Resume(message.map(str::to_owned))).await
+            }
+            name => self.main_agent_as(name, true)?.answer(message.unwrap_or_default(), "").await,
+        }
+    }
+
+    async fn run_as(&self, id: &str, name: &str, opening: Opening) -> Result<Report, Refusal> {
         let events = &self.supervisor.events;
         let plan = self.launcher.planner.named(&self.launcher.roster.find(name, None, events)?)?;
-        let run = Run::top(&self.supervisor, TOP_ID, &plan, task);
-        let mut agent = self.launcher.open(plan, &run, task.to_owned()).await?;
+        let run = self.top_run(id, &plan, opening.task());
+        let (agent, _) = self.launcher.open(plan, &run, opening).await?;
         if self.launcher.approvals.is_headless() {
             events.notices(&agent.plan.unapproved_tools(&agent.gate.tools.names()));
         }
-        let ending = agent.work().await;
-        Ok(agent.report(ending).await)
+        let report = agent.run_to_end().await;
+        run.transcript.release();
+        Ok(report)
+    }
+
+    fn top_run(&self, id: &str, plan: &Plan, task: &str) -> Arc<Run> {
+        *crate::lock(&self.top_plan) = Some(plan.clone());
+        Run::top(&self.supervisor, RunInfo::new(id, plan, task), plan)
     }
 
     /// The main agent: the one named here, else by the `agent` setting, else the default.
     pub fn main_agent(&self, name: Option<&str>) -> Result<MainAgent, Refusal> {
-        let name = name.or(self.catalog().settings.agent.as_deref());
+        self.main_agent_as(name.or(self.catalog().settings.agent.as_deref()), false)
+    }
+
+    /// With `is_resumed`, it starts from this session's stored history.
+    pub fn main_agent_as(
+        &self,
+        name: Option<&str>,
+        is_resumed: bool,
+    ) -> Result<MainAgent, Refusal> {
         let agent = name
             .map(|name| self.launcher.roster.find(name, None, &self.supervisor.events))
             .transpose()?;
         let plan = self.launcher.planner.main(agent.as_ref())?;
-        Ok(MainAgent::new(self.launcher.clone(), self.supervisor.clone(), plan))
+        Ok(MainAgent {
+            launcher: self.launcher.clone(),
+            run: self.top_run(TOP_ID, &plan, ""),
+            plan,
+            is_resumed,
+            launched: None,
+        })
     }
 
     /// Stops every run, now and later. Each still returns its report.
     pub fn cancel(&self) {
         self.supervisor.cancel.cancel();
     }
+
+    /// Runs the `SessionEnd` hooks, and stops the shared MCP servers.
+    pub async fn close(&self) {
+        let (launcher, supervisor) = (&self.launcher, &self.supervisor);
+        let plan =
+            crate::lock(&self.top_plan).take().filter(|_| supervisor.session_context.initialized());
+        if let Some(plan) = plan {
+            let line = Line {
+                client: launcher.client.clone(),
+                run: Run::top(supervisor, RunInfo::new(TOP_ID, &plan, ""), &plan),
+            };
+            let hooks = Arc::new(Hooks {
+                plan: Arc::new(plan),
+                line,
+                planner: launcher.planner.clone(),
+                setup: launcher.setup.clone(),
+            });
+            hooks.fire(HookEvent::SessionEnd, Some("other"), || json!({"reason": "other"})).await;
+        }
+        supervisor.detached.close();
+        supervisor
+            .cancel
+            .run_until_cancelled(tokio::time::timeout(DETACHED_GRACE, supervisor.detached.wait()))
+            .await;
+        supervisor.closing.cancel();
+        tokio::join!(launcher.servers.close(), supervisor.detached.wait());
+    }
+}
+
+/// The providers with their keys, and the environment for child processes without them.
+async fn models_and_environment(catalog: &Catalog) -> Result<(Models, Environment), Refusal> {
+    let mut variables = catalog.variables.clone();
+    let mut environment = Environment(variables.clone());
+    Models::secret_variables(&catalog.config.model_config())
+        .for_each(|name| _ = environment.0.remove(name));
+    let has_key = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]
+        .iter()
+        .any(|name| variables.get(*name).is_some_and(|key| !key.is_empty()));
+    if let Some(helper) = catalog.settings.api_key_helper.as_ref().filter(|_| !has_key) {
+        let key = environment
+            .output_of("bash", &["-c", "--", helper], catalog.config_root(), HELPER_DEADLINE)
+            .await;
+        variables.insert(
+            "ANTHROPIC_API_KEY".to_owned(),
+            key.map_err(|why| {
+                Refusal(format!("the `apiKeyHelper` of your settings failed: {why}"))
+            })?,
+        );
+    }
+    Ok((Models::new(catalog.config.model_config(), variables), environment))
 }

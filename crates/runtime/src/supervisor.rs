@@ -1,31 +1,59 @@
 //! What all the runs of a session share: the queue, the caps and the signal to stop.
 
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use subagent_catalog::Limits;
-use tokio::sync::Semaphore;
+use subagent_plan::Decided;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::event::Events;
+use crate::report::Ending;
 
 pub(crate) struct Supervisor {
+    pub session_id: String,
+    /// Where the transcripts go.
+    pub folder: PathBuf,
     pub limits: Limits,
+    pub budget_usd: Option<Decided<f64>>,
+    pub spent_usd: Mutex<f64>,
     pub events: Events,
     /// One permit for each subagent that may work at once.
     pub slots: Arc<Semaphore>,
     pub cancel: CancellationToken,
+    /// `async` hooks, which outlive their agents until `closing`.
+    pub detached: TaskTracker,
+    pub closing: CancellationToken,
+    /// What the `SessionStart` hooks said. They run once, however many runs there are.
+    pub session_context: OnceCell<Result<Vec<String>, Ending>>,
+    pub worktree_turn: tokio::sync::Mutex<()>,
     writes: AtomicU64,
 }
 
 impl Supervisor {
-    pub fn new(limits: Limits, events: Events) -> Supervisor {
-        let slots = Arc::new(Semaphore::new(limits.max_concurrent_agents.get() as usize));
+    pub fn new(
+        session_id: String,
+        folder: PathBuf,
+        limits: Limits,
+        budget_usd: Option<Decided<f64>>,
+        events: Events,
+    ) -> Supervisor {
         Supervisor {
+            session_id,
+            folder,
             limits,
+            budget_usd,
+            spent_usd: Mutex::default(),
             events,
-            slots,
+            slots: Arc::new(Semaphore::new(limits.max_concurrent_agents.get() as usize)),
             cancel: CancellationToken::new(),
+            detached: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            session_context: OnceCell::new(),
+            worktree_turn: Default::default(),
             writes: AtomicU64::new(0),
         }
     }

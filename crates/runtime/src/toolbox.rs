@@ -1,10 +1,12 @@
 //! The tools that one agent is sent, frozen at its launch.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use subagent_format::{ToolName, nearest};
 use subagent_model::ToolSpec;
 use subagent_plan::{Plan, Refusal};
+use subagent_policy::Rule;
 use subagent_tools::Tool;
 
 #[derive(Clone)]
@@ -18,6 +20,11 @@ pub(crate) struct Offered {
 impl Offered {
     pub fn new(tool: Arc<dyn Tool>) -> Offered {
         Offered { spec: Arc::new(tool.spec()), tool, is_plumbing: false }
+    }
+
+    /// The name that rules and hooks know it by.
+    pub fn full_name(&self) -> &str {
+        self.tool.full_name().unwrap_or(&self.spec.name)
     }
 
     pub fn plumbing(tool: Arc<dyn Tool>) -> Offered {
@@ -35,13 +42,10 @@ impl Toolbox {
     ) -> Result<(Toolbox, Vec<String>), Refusal> {
         let mut notices = Vec::new();
         if let Some(list) = plan.own_tools().filter(|list| !list.rules.is_empty()) {
-            let exists = |rule: &&subagent_policy::Rule| {
-                available.iter().any(|tool| rule.names(&tool.spec.name))
-            };
+            let exists = |rule: &&Rule| available.iter().any(|tool| rule.names(tool.full_name()));
             let (found, missing): (Vec<_>, Vec<_>) = list.rules.iter().partition(exists);
-            let is_mcp =
-                |rule: &&subagent_policy::Rule| matches!(rule.entry.name, ToolName::Mcp(_));
-            let names = |rules: Vec<&subagent_policy::Rule>| {
+            let is_mcp = |rule: &&Rule| matches!(rule.entry.name, ToolName::Mcp(_));
+            let names = |rules: Vec<&Rule>| {
                 rules
                     .iter()
                     .map(|rule| format!("`{}`", rule.entry.written))
@@ -62,7 +66,13 @@ impl Toolbox {
                 notices.push(format!("{}: {} not available here", list.source, names(absent)));
             }
         }
-        available.retain(|tool| tool.is_plumbing || plan.policy.pool.offers(&tool.spec.name));
+        let (pool, mut names) = (&plan.policy.pool, HashSet::new());
+        available.retain(|tool| {
+            (tool.is_plumbing
+                || pool.offers(tool.full_name())
+                || pool.offers_for_memory(tool.full_name()))
+                && names.insert(tool.spec.name.clone())
+        });
         Ok((Toolbox(available), notices))
     }
 

@@ -23,6 +23,12 @@ fn main() -> ExitCode {
 
 fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
     match &cli.command {
+        None if cli.print && (cli.continue_latest || cli.resume.is_some()) => commands::block_on(
+            commands::resume::run(cli, cli.resume.as_deref(), cli.prompt.as_deref()),
+        ),
+        Some(Command::Resume { id, message }) => {
+            commands::block_on(commands::resume::run(cli, Some(id), message.as_deref()))
+        }
         None if cli.print => commands::block_on(commands::print::run(cli)),
         None => {
             Err(Failure::usage("give a prompt with -p, or a command; `subagent --help` lists them"))

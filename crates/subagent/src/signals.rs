@@ -24,13 +24,16 @@ pub async fn guard(
     let mut hangup = listen(SignalKind::hangup())?;
     let mut work = pin!(work);
     let exit = tokio::select! {
-        outcome = &mut work => return outcome,
+        outcome = &mut work => {
+            session.close().await;
+            return outcome;
+        }
         _ = interrupt.recv() => Exit::Interrupted,
         _ = terminate.recv() => Exit::Terminated,
         _ = hangup.recv() => Exit::HungUp,
         () = terminal::stdout_failed() => Exit::Failed,
     };
     session.cancel();
-    _ = tokio::time::timeout(GRACE, work).await;
+    _ = tokio::time::timeout(GRACE, async { (work.await, session.close().await) }).await;
     Ok(exit)
 }

@@ -1,6 +1,7 @@
 //! `Bash`: one command line in a new shell.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,9 +11,13 @@ use subagent_model::{ToolCall, ToolSpec};
 use subagent_policy::Action;
 use subagent_policy::shell::Script;
 
-use crate::{Capture, Finished, Output, Prepared, Process, Tool, Workspace, parse_input, spec};
+use crate::{
+    Background, Capture, Finished, Output, Prepared, Process, Tool, Workspace, parse_input, spec,
+};
 
 const MAX_OUTPUT_BYTES: usize = 30_000;
+const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_BACKGROUND_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 pub(crate) struct Bash;
 
@@ -20,6 +25,8 @@ pub(crate) struct Bash;
 struct Input {
     command: String,
     timeout: Option<u64>,
+    #[serde(default)]
+    run_in_background: bool,
 }
 
 impl Tool for Bash {
@@ -31,6 +38,7 @@ impl Tool for Bash {
                 "command": {"type": "string"},
                 "description": {"type": "string", "description": "A few words for the user"},
                 "timeout": {"type": "integer", "description": "Milliseconds"},
+                "run_in_background": {"type": "boolean"},
             }),
             &["command"],
         )
@@ -39,22 +47,45 @@ impl Tool for Bash {
     fn prepare(&self, call: &ToolCall, workspace: &Arc<Workspace>) -> Result<Prepared, String> {
         let input: Input = parse_input(self, call)?;
         let action = Action::Shell(Script::parse(&input.command));
-        Ok(Prepared::new(action, input.command.clone(), run(input, workspace.clone())))
+        let output_file =
+            input.run_in_background.then(|| Capture::fresh_path(&workspace.setup.output_folder));
+        let prepared = Prepared::new(
+            action,
+            input.command.clone(),
+            run(input, output_file.clone(), workspace.clone()),
+        );
+        Ok(Prepared {
+            background: output_file.map(|output_file| Background { output_file }),
+            keeps_own_deadline: true,
+            ..prepared
+        })
     }
 }
 
-async fn run(input: Input, workspace: Arc<Workspace>) -> Result<Output, String> {
+async fn run(
+    input: Input,
+    output_file: Option<PathBuf>,
+    workspace: Arc<Workspace>,
+) -> Result<Output, String> {
     let setup = &workspace.setup;
-    let asked = input.timeout.filter(|millis| *millis > 0).map(Duration::from_millis);
-    let deadline = asked.map_or(setup.bash_timeout, |asked| {
-        asked.min(setup.bash_max_timeout.max(setup.bash_timeout))
-    });
+    let (usual, most) = match output_file {
+        Some(_) => (BACKGROUND_TIMEOUT, MAX_BACKGROUND_TIMEOUT),
+        None => (setup.bash_timeout, setup.bash_max_timeout.max(setup.bash_timeout)),
+    };
+    let deadline = input
+        .timeout
+        .filter(|millis| *millis > 0)
+        .map_or(usual, |millis| Duration::from_millis(millis).min(most));
     let mut command = setup.environment.command("bash", workspace.cwd());
     command.args(["-c", "--", &input.command]);
+    if setup.env_file().exists() {
+        command.env("BASH_ENV", setup.env_file());
+    }
+    let limit = MAX_OUTPUT_BYTES.min(workspace.max_result_bytes / 2);
     let capture = || {
-        Capture::new(
-            MAX_OUTPUT_BYTES.min(workspace.max_result_bytes / 2),
-            Some(&setup.output_folder),
+        output_file.as_ref().map_or_else(
+            || Capture::new(limit, Some(&setup.output_folder)),
+            |path| Capture::live(limit, path),
         )
     };
     let process =

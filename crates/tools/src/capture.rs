@@ -15,12 +15,33 @@ pub struct Capture {
     /// Where the whole output goes once it is over the limit.
     path: Option<PathBuf>,
     file: Option<File>,
+    saves_all: bool,
 }
 
 impl Capture {
     pub fn new(limit: usize, save_in: Option<&Path>) -> Capture {
-        let path = save_in.map(|folder| folder.join(format!("{:016x}.txt", fastrand::u64(..))));
-        Capture { limit, head: Vec::new(), tail: VecDeque::new(), total: 0, path, file: None }
+        let path = save_in.map(Capture::fresh_path);
+        Capture {
+            limit,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            total: 0,
+            path,
+            file: None,
+            saves_all: false,
+        }
+    }
+
+    pub(crate) fn fresh_path(folder: &Path) -> PathBuf {
+        folder.join(format!("{:016x}.txt", fastrand::u64(..)))
+    }
+
+    /// Saves from the first byte, so that the file can be read while the output is still coming.
+    pub(crate) fn live(limit: usize, path: &Path) -> Capture {
+        let mut capture =
+            Capture { path: Some(path.to_owned()), saves_all: true, ..Capture::new(limit, None) };
+        capture.push(&[]);
+        capture
     }
 
     pub fn is_cut(&self) -> bool {
@@ -30,7 +51,10 @@ impl Capture {
     pub fn push(&mut self, bytes: &[u8]) {
         let saved_so_far = self.total;
         self.total += bytes.len() as u64;
-        if self.is_cut() && saved_so_far < MAX_SAVED_BYTES && self.save(bytes).is_none() {
+        if (self.saves_all || self.is_cut())
+            && saved_so_far < MAX_SAVED_BYTES
+            && self.save(bytes).is_none()
+        {
             self.path = None;
         }
         let (head, rest) = bytes.split_at(bytes.len().min(self.limit / 2 - self.head.len()));

@@ -8,11 +8,15 @@ mod edit;
 mod glob;
 mod grep;
 mod input;
+pub mod mcp;
+mod notebook;
 mod process;
 mod read;
 mod text_file;
+mod todo;
 mod tool;
 mod walk;
+mod web_fetch;
 mod workspace;
 mod write;
 
@@ -21,10 +25,10 @@ use std::sync::Arc;
 pub use capture::{Capture, bounded};
 pub use input::parse_input;
 pub use process::{Environment, Finished, Process};
-pub use tool::{Output, Prepared, Tool, spec};
+pub use tool::{Background, Output, Prepared, Tool, spec};
 pub use workspace::{Workspace, WorkspaceSetup};
 
-/// The tools that work on files and the shell.
+/// The tools that need nothing of the runtime.
 pub fn built_in() -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(read::Read),
@@ -32,6 +36,9 @@ pub fn built_in() -> Vec<Arc<dyn Tool>> {
         Arc::new(grep::Grep),
         Arc::new(write::Write),
         Arc::new(edit::Edit),
+        Arc::new(notebook::NotebookEdit),
         Arc::new(bash::Bash),
+        Arc::new(web_fetch::WebFetch::default()),
+        Arc::new(todo::TodoWrite),
     ]
 }

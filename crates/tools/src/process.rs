@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use crate::Capture;
 
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How long output is still awaited after the program has ended.
 const DRAIN_TIME: Duration = Duration::from_millis(200);
 
@@ -22,6 +23,26 @@ const DRAIN_TIME: Duration = Duration::from_millis(200);
 pub struct Environment(pub BTreeMap<String, String>);
 
 impl Environment {
+    /// Runs a program for its output. The error says what went wrong, in the program's own words.
+    pub async fn output_of(
+        &self,
+        program: &str,
+        arguments: &[&str],
+        cwd: &Path,
+        deadline: Duration,
+    ) -> Result<String, String> {
+        let process = Process::spawn(self.command(program, cwd).args(arguments))
+            .map_err(|error| format!("it could not start: {error}"))?;
+        let captures = [Capture::new(MAX_OUTPUT_BYTES, None), Capture::new(2000, None)];
+        let finished =
+            process.finish(&[], deadline, captures).await.map_err(|error| error.to_string())?;
+        match finished.status {
+            Some(status) if status.success() => Ok(finished.stdout),
+            Some(status) => Err(format!("{} ({status})", finished.stderr.trim())),
+            None => Err(format!("it did not finish within {deadline:.0?}")),
+        }
+    }
+
     pub fn command(&self, program: impl AsRef<OsStr>, cwd: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.0).env("PWD", cwd).current_dir(cwd);
@@ -107,7 +128,7 @@ impl Drop for Process {
     }
 }
 
-async fn drain(pipe: Option<impl AsyncRead + Unpin>, capture: &mut Capture) {
+pub(crate) async fn drain(pipe: Option<impl AsyncRead + Unpin>, capture: &mut Capture) {
     let Some(mut pipe) = pipe else { return };
     let mut buffer = Vec::with_capacity(64 << 10);
     while let Ok(1..) = pipe.read_buf(&mut buffer).await {

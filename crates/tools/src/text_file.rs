@@ -57,6 +57,9 @@ pub(crate) fn change(
 ) -> Result<Output, String> {
     let _only_writer = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
     let failed = |error| format!("{} was not changed: {error}.", workspace.show(path));
+    // Runs in other processes share a memory folder.
+    let _memory_lock =
+        workspace.memory_around(path).map(lock_folder).transpose().map_err(failed)?;
     let existing = match subagent_disk::read(path, MAX_TEXT_BYTES) {
         Ok(bytes) => Some(TextFile::new(bytes)),
         Err(error) if subagent_disk::is_absent(&error) => None,
@@ -74,4 +77,10 @@ pub(crate) fn change(
         workspace.remember(path, stamp);
     }
     Ok(Output { changed_files: vec![path.to_owned()], ..output })
+}
+
+fn lock_folder(folder: &Path) -> std::io::Result<std::fs::File> {
+    std::fs::create_dir_all(folder)?;
+    let handle = std::fs::File::open(folder)?;
+    handle.lock().map(|()| handle)
 }

@@ -15,6 +15,11 @@ pub trait Tool: Send + Sync {
     /// The name, description and input schema that the model is sent.
     fn spec(&self) -> ToolSpec;
 
+    /// The name that rules and hooks know it by, where the one in its spec had to be shortened.
+    fn full_name(&self) -> Option<&str> {
+        None
+    }
+
     /// Whether a call can overlap with others in its turn.
     fn runs_in_parallel(&self) -> bool {
         false
@@ -36,6 +41,15 @@ pub struct Prepared {
     /// What the call is about, in a few words for the user.
     pub subject: String,
     pub work: BoxFuture<'static, Result<Output, String>>,
+    /// Set where the work should go on while the agent takes further turns.
+    pub background: Option<Background>,
+    /// The gate stops any other work at its own deadline.
+    pub keeps_own_deadline: bool,
+}
+
+pub struct Background {
+    /// Where the output appears as it comes.
+    pub output_file: PathBuf,
 }
 
 impl Prepared {
@@ -44,7 +58,13 @@ impl Prepared {
         subject: impl Into<String>,
         work: impl Future<Output = Result<Output, String>> + Send + 'static,
     ) -> Prepared {
-        Prepared { action, subject: subject.into(), work: Box::pin(work) }
+        Prepared {
+            action,
+            subject: subject.into(),
+            work: Box::pin(work),
+            background: None,
+            keeps_own_deadline: false,
+        }
     }
 
     /// For work that blocks. Its flag is raised when nobody waits for the result any more.

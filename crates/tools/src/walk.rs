@@ -62,10 +62,11 @@ impl Search<'_> {
 
     fn may_show(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.root.real).unwrap_or(path);
-        let file = Target {
-            written: self.root.written.iter().chain(below).collect(),
-            real: path.to_owned(),
-        };
+        let file = self
+            .workspace
+            .policy
+            .places
+            .resolved(self.root.written.iter().chain(below).collect(), path.to_owned());
         self.workspace.policy.may_search(self.tool, self.root, &file)
     }
 }

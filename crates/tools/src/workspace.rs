@@ -19,8 +19,16 @@ pub struct WorkspaceSetup {
     pub environment: Environment,
     /// Where output that is too long for a result is saved.
     pub output_folder: PathBuf,
+    pub tool_timeout: Duration,
     pub bash_timeout: Duration,
     pub bash_max_timeout: Duration,
+}
+
+impl WorkspaceSetup {
+    /// The script that SessionStart hooks may write, and that every shell reads first.
+    pub fn env_file(&self) -> PathBuf {
+        self.output_folder.join("env.sh")
+    }
 }
 
 pub struct Workspace {
@@ -62,8 +70,18 @@ impl Workspace {
         if self.wants_details { build() } else { Value::Null }
     }
 
-    pub(crate) fn remember(&self, path: &Path, stamp: Stamp) {
+    pub fn remember(&self, path: &Path, stamp: Stamp) {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), stamp);
+    }
+
+    /// The agent's memory folder, if the path is in it.
+    pub(crate) fn memory_around(&self, path: &Path) -> Option<&Path> {
+        self.policy
+            .pool
+            .memory
+            .as_ref()
+            .map(|memory| memory.folder.as_path())
+            .filter(|folder| path.starts_with(folder))
     }
 
     pub(crate) fn last_seen(&self, path: &Path) -> Option<Stamp> {

@@ -34,9 +34,13 @@ impl Tool for Write {
         let (path, shown) = (target.real.clone(), workspace.show(&target.written));
         Ok(Prepared::blocking(Action::Write(target), shown.clone(), move |_| {
             text_file::change(&path, &workspace, |existing| {
-                if existing.is_some()
-                    && workspace.last_seen(&path).is_some_and(|seen| Some(seen) != Stamp::of(&path))
-                {
+                // Another run of this agent may have made a memory file that this one has never seen.
+                let is_stale = workspace
+                    .last_seen(&path)
+                    .map_or(workspace.memory_around(&path).is_some(), |seen| {
+                        Some(seen) != Stamp::of(&path)
+                    });
+                if existing.is_some() && is_stale {
                     return Err(format!(
                         "{shown} has changed since you read it. Read it again, so that the change is not lost."
                     ));

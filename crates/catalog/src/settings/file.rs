@@ -27,6 +27,10 @@ pub(super) struct SettingsFile {
     pub api_key_helper: Option<String>,
     pub enabled_plugins: BTreeMap<String, Value>,
     pub claude_md_excludes: Vec<String>,
+    pub fallback_model: Value,
+    pub disabled_mcpjson_servers: Vec<String>,
+    pub auto_memory_enabled: Option<bool>,
+    pub auto_compact_window: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,6 +86,7 @@ impl SettingsFile {
                 ("disableAllHooks", json!(self.disable_all_hooks)),
                 ("env", json!(self.env)),
                 ("model", json!(self.model)),
+                ("fallbackModel", self.fallback_model.clone()),
                 ("apiKeyHelper", json!(self.api_key_helper)),
                 ("enabledPlugins", json!(self.enabled_plugins)),
                 ("claudeMdExcludes", json!(self.claude_md_excludes)),
@@ -107,6 +112,9 @@ impl SettingsFile {
             agent: self.agent,
             effort_level: self.effort_level,
             available_models: self.available_models,
+            disabled_mcpjson_servers: self.disabled_mcpjson_servers,
+            auto_memory_enabled: self.auto_memory_enabled.filter(|is_on| !is_on),
+            auto_compact_window: self.auto_compact_window,
             ..SettingsFile::default()
         }
     }

@@ -27,6 +27,30 @@ pub struct HookSource {
     pub hooks: Vec<Hook>,
     pub plugin: Option<Arc<Plugin>>,
     pub is_managed: bool,
+    pub is_from_flag: bool,
+}
+
+impl HookSource {
+    pub(crate) fn read(
+        value: &Value,
+        place: &str,
+        notices: &mut Vec<String>,
+    ) -> Result<HookSource, Error> {
+        let read = read_hooks(value).map_err(|why| Error::at(place, why))?;
+        if !read.other_events.is_empty() {
+            notices.push(format!(
+                "{place}: hooks for {} are not supported, and never run",
+                read.other_events.join(", ")
+            ));
+        }
+        Ok(HookSource {
+            place: place.to_owned(),
+            hooks: read.hooks,
+            plugin: None,
+            is_managed: false,
+            is_from_flag: false,
+        })
+    }
 }
 
 #[derive(Default)]
@@ -52,6 +76,10 @@ pub struct Settings {
     pub api_key_helper: Option<String>,
     pub enabled_plugins: BTreeMap<String, bool>,
     pub claude_md_excludes: Vec<String>,
+    pub fallback_models: Vec<String>,
+    pub disabled_mcp_servers: Vec<String>,
+    pub is_memory_off: bool,
+    pub auto_compact_window: Option<u64>,
     /// What the project's settings grant, trusted or not.
     pub grants: Vec<Grant>,
     /// An untrusted file whose `PreToolUse` hook was left out.
@@ -79,7 +107,7 @@ impl Settings {
                     if has_guard(
                         &read_hooks(&file.hooks).map_err(|why| Error::at(&layer.place, why))?.hooks,
                     ) {
-                        settings.dropped_guard = Some(layer.place.clone());
+                        settings.dropped_guard = (!sources.bare).then(|| layer.place.clone());
                     }
                     settings.notices.push(grant.left_out(host));
                     file = file.restrictions_only();
@@ -125,18 +153,11 @@ impl Settings {
         self.rules.blocks_outside_reads |= permissions.block_reads_outside_working_directories;
         self.rules.blocks_outside_writes |= permissions.block_writes_outside_working_directories;
 
-        let hooks = read_hooks(&file.hooks).map_err(|why| Error::at(place, why))?;
-        if !hooks.other_events.is_empty() {
-            self.notices.push(format!(
-                "{place}: hooks for {} are not supported, and never run",
-                hooks.other_events.join(", ")
-            ));
-        }
+        let hooks = HookSource::read(&file.hooks, place, &mut self.notices)?;
         self.hooks.push(HookSource {
-            place: place.clone(),
-            hooks: hooks.hooks,
-            plugin: None,
             is_managed,
+            is_from_flag: layer.level == Level::Flag,
+            ..hooks
         });
         if let Some(is_disabled) = file.disable_all_hooks {
             self.hooks_disabled = is_disabled.then_some(is_managed);
@@ -155,6 +176,13 @@ impl Settings {
         self.enabled_plugins
             .extend(file.enabled_plugins.into_iter().map(|(id, on)| (id, on != false)));
         self.claude_md_excludes.extend(file.claude_md_excludes);
+        if !file.fallback_model.is_null() {
+            self.fallback_models = subagent_format::read_names(&file.fallback_model)
+                .map_err(|why| Error::at(place, format!("`fallbackModel`: {why}")))?;
+        }
+        self.disabled_mcp_servers.extend(file.disabled_mcpjson_servers);
+        self.is_memory_off = file.auto_memory_enabled.map_or(self.is_memory_off, |is_on| !is_on);
+        self.auto_compact_window = file.auto_compact_window.or(self.auto_compact_window);
         Ok(())
     }
 

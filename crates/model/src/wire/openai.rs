@@ -20,6 +20,9 @@ impl Wire for OpenAi {
         if let Some(effort) = preamble.effort.and_then(|wanted| model.facts.effort(wanted)) {
             request["reasoning_effort"] = effort.word().into();
         }
+        if let Some(temperature) = model.facts.temperature {
+            request["temperature"] = temperature.into();
+        }
         if !preamble.tools.is_empty() {
             let tools = preamble.tools.iter().map(|tool| {
                 let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema});

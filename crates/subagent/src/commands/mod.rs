@@ -2,6 +2,7 @@
 
 pub mod list;
 pub mod print;
+pub mod resume;
 pub mod run;
 pub mod trust;
 

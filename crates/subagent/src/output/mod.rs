@@ -6,8 +6,7 @@ mod stream;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use subagent_runtime::{Approver, Event, Observer, Options, Report, RunInfo, Session};
-use uuid::Uuid;
+use subagent_runtime::{Event, Observer, Options, Report, RunInfo, Session, StoredSession};
 
 use self::progress::Progress;
 use self::stream::Stream;
@@ -18,6 +17,7 @@ use crate::terminal;
 pub struct Headless {
     format: OutputFormat,
     session_id: String,
+    is_stored: bool,
     progress: Progress,
     stream: Option<Stream>,
     notices: Mutex<Vec<String>>,
@@ -26,27 +26,23 @@ pub struct Headless {
 impl Headless {
     pub async fn start(
         cli: &Cli,
-        approver: Option<Arc<dyn Approver>>,
+        resumed: Option<&StoredSession>,
     ) -> Result<(Session, Arc<Headless>), Failure> {
-        let (catalog, format, session_id) = (cli.catalog()?, cli.run.output_format, Uuid::now_v7());
+        let (catalog, options) = cli.session_options(resumed)?;
+        let (format, session_id) =
+            (cli.run.output_format, options.session_id.clone().unwrap_or_default());
         let output = Arc::new(Headless {
             format,
-            session_id: session_id.to_string(),
+            session_id: session_id.clone(),
+            is_stored: !cli.run.no_session_persistence,
             progress: Progress::new(cli.run.verbose && format != OutputFormat::StreamJson),
-            stream: (format == OutputFormat::StreamJson)
-                .then(|| Stream::new(session_id.to_string(), &catalog)),
+            stream: (format == OutputFormat::StreamJson).then(|| Stream::new(session_id, &catalog)),
             notices: Mutex::default(),
         });
-        let options = Options {
-            flags: cli.flags(),
-            observer: Some(output.clone()),
-            approver,
-            session_id: Some(session_id),
-            ..Options::default()
-        };
-        let session = Session::start(catalog, options).await?;
+        let session =
+            Session::start(catalog, Options { observer: Some(output.clone()), ..options }).await?;
         if let Some(stream) = &output.stream {
-            stream.set_agents(&session.agents());
+            stream.describe(&session);
         }
         Ok((session, output))
     }
@@ -60,6 +56,12 @@ impl Headless {
         }
         if let Some(why) = &report.error {
             terminal::error(&progress::why_unfinished(report, why));
+            if self.is_stored && report.turns > 0 {
+                terminal::note(&format!(
+                    "continue it with: subagent resume {}",
+                    StoredSession::short_id(&self.session_id)
+                ));
+            }
         }
     }
 }

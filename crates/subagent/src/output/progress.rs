@@ -53,6 +53,9 @@ impl Progress {
                     plain(&denial.reason)
                 ));
             }
+            Event::Compacted { tokens_before, .. } => {
+                say(format!("summarised its history of {} tokens", short_count(tokens_before)))
+            }
             Event::Retry(retry) => {
                 let (attempt, most) = (retry.attempt, retry.max_retries);
                 say(format!(

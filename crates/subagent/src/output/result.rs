@@ -14,6 +14,9 @@ pub fn to_json(report: &Report, session_id: &str, notices: &[String]) -> Value {
         Status::Budget => ("error_max_budget_usd", "budget_exhausted"),
         Status::Timeout => ("error_during_execution", "timeout"),
         Status::Cancelled => ("error_during_execution", "aborted_streaming"),
+        Status::Failed if report.missed_schema => {
+            ("error_max_structured_output_retries", "structured_output_retry_exhausted")
+        }
         Status::Failed if report.api_error_status.is_some() => {
             ("error_during_execution", "api_error")
         }
@@ -43,11 +46,15 @@ pub fn to_json(report: &Report, session_id: &str, notices: &[String]) -> Value {
         "modelUsage": by_model.iter().map(|(model, usage)| (*model, model_usage(usage))).collect::<Value>(),
         "permission_denials": denials.collect::<Value>(),
         "files_changed": files_changed(report),
+        "worktree": report.worktree,
         "subagents": report.children.iter().map(subagent).collect::<Value>(),
         "notices": notices,
         "session_id": session_id,
         "uuid": Uuid::new_v4().to_string(),
     });
+    if let Some(answer) = &report.structured {
+        result["structured_output"] = answer.clone();
+    }
     if let Some(error) = &report.error {
         result["errors"] = json!([error]);
         result["api_error_status"] = json!(report.api_error_status);
@@ -88,6 +95,7 @@ fn subagent(report: &Report) -> Value {
         "model": report.model,
         "status": report.status,
         "error": report.error,
+        "structured_output": report.structured,
         "turns": report.turns,
         "tool_calls": report.tool_calls,
         "tokens": usage.total_tokens(),
@@ -95,6 +103,7 @@ fn subagent(report: &Report) -> Value {
         "cost_usd": usage.cost_usd,
         "duration_ms": report.duration_ms,
         "files_changed": files_changed(report),
+        "worktree": report.worktree,
         "subagents": report.children.iter().map(subagent).collect::<Value>(),
     })
 }

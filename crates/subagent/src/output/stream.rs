@@ -3,10 +3,10 @@
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
-use subagent_catalog::{Agents, Catalog};
+use subagent_catalog::Catalog;
 use subagent_format::Keyword;
 use subagent_model::Block;
-use subagent_runtime::{Event, RunInfo, Status};
+use subagent_runtime::{Event, RunInfo, Session, Status};
 use uuid::Uuid;
 
 use super::result::api_usage;
@@ -29,18 +29,18 @@ impl Stream {
             "subtype": "init",
             "cwd": catalog.host.cwd.to_string_lossy(),
             "plugins": plugins.collect::<Value>(),
-            "skills": [],
-            "slash_commands": [],
-            "mcp_servers": [],
             "output_style": "default",
             "subagent_version": env!("CARGO_PKG_VERSION"),
         });
         Stream { session_id, init: Mutex::new(Some(init)) }
     }
 
-    pub fn set_agents(&self, agents: &Agents) {
+    pub fn describe(&self, session: &Session) {
         if let Some(init) = &mut *self.init.lock().unwrap_or_else(PoisonError::into_inner) {
-            init["agents"] = agents.listed().map(|listed| listed.agent.name.as_str()).collect();
+            init["agents"] =
+                session.agents().listed().map(|listed| listed.agent.name.as_str()).collect();
+            init["skills"] = session.skills().by_name.keys().map(String::as_str).collect();
+            init["slash_commands"] = init["skills"].clone();
         }
     }
 
@@ -55,19 +55,23 @@ impl Stream {
     fn line(&self, run: &RunInfo, event: Event) -> Option<Value> {
         let is_child = run.parent_id.is_some();
         let agent_id = is_child.then_some(&run.id);
-        // A child that the runtime started for `@name` has no call, and must not pass for the main agent.
+        // A child that was resumed has no call, and must not pass for the main agent.
         let call_id = run.call_id.as_ref().or(agent_id);
         Some(match event {
             Event::Started { .. } if is_child => json!({
                 "type": "system", "subtype": "task_started", "task_id": run.id, "tool_use_id": call_id,
                 "description": run.description, "subagent_type": run.name, "task_type": "local_agent",
-                "spawn_depth": run.depth, "parent_task_id": run.parent_id,
+                "is_backgrounded": run.is_background, "spawn_depth": run.depth, "parent_task_id": run.parent_id,
             }),
-            Event::Started { plan, tools } => {
+            Event::Started { plan, tools, servers } => {
                 let mut init = self.init.lock().unwrap_or_else(PoisonError::into_inner).take()?;
                 init["model"] = json!(plan.model.value.to_string());
                 init["permissionMode"] = json!(plan.policy.mode.word());
                 init["tools"] = json!(tools);
+                init["mcp_servers"] = servers
+                    .iter()
+                    .map(|(name, status)| json!({"name": name, "status": status}))
+                    .collect();
                 init["apiKeySource"] =
                     json!(plan.model.value.provider.key_variable().unwrap_or("none"));
                 init
@@ -102,6 +106,10 @@ impl Stream {
                 "type": "system", "subtype": "api_retry", "attempt": retry.attempt, "max_retries": retry.max_retries,
                 "retry_delay_ms": retry.delay.as_millis() as u64, "error_status": retry.error.status,
                 "error": retry.error.kind.label(), "agent_id": agent_id,
+            }),
+            Event::Compacted { trigger, tokens_before } => json!({
+                "type": "system", "subtype": "compact_boundary", "agent_id": agent_id,
+                "compact_metadata": {"trigger": trigger, "pre_tokens": tokens_before},
             }),
             Event::Denied(denial) => json!({
                 "type": "system", "subtype": "permission_denied", "tool_name": denial.tool,

@@ -203,3 +203,18 @@ fn a_model_is_told_once_how_to_call() {
     project.api.script("main", [as_text]);
     assert_has!(project.run(&["-p", "go"]).exits(1).stderr, "writes its tool calls as text");
 }
+
+#[test]
+fn an_answer_that_used_no_tool_is_flagged() {
+    let project = Project::new();
+    project
+        .agent("worker", "tools: read, grep")
+        .api
+        .script("main", [delegate("worker", "go"), say("ok")]);
+    assert_has!(
+        project.run(&["-p", "go"]).exits(0).stderr,
+        "`worker` answered without using any of its tools"
+    );
+    assert_eq!(project.api.last("worker").tools(), ["Read", "Grep"]);
+    assert_has!(project.api.last("main").results()[0].text, "tool_calls=\"0\"");
+}

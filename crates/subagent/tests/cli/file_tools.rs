@@ -5,8 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
 
-const BYPASS: &[&str] = &["--dangerously-skip-permissions"];
-
 fn edit(path: &str, old: &str, new: &str) -> Step {
     call("Edit", json!({"file_path": path, "old_string": old, "new_string": new}))
 }

@@ -91,9 +91,16 @@ fn ollamas_window_is_learnt_so_that_nothing_is_cut_silently() {
         .file("long", "some words\n".repeat(5000));
     let loaded = json!({"models": [{"name": "small:latest", "context_length": 4096}]});
     project.api.page("/api/ps", 200, ("content-type", "application/json"), &loaded.to_string());
+    project.api.page(
+        "/api/show",
+        200,
+        ("content-type", "application/json"),
+        r#"{"parameters": "stop  x\ntemperature   0.25"}"#,
+    );
     let flags = ["--model", "ollama/small"];
     assert!(project.results_of("tools: Read", &flags, [read("long")])[0].text.len() < 4200);
 
+    assert_eq!(project.api.last("worker").body["temperature"], 0.25);
     project.api.forget_requests();
     let outcome =
         project.pipe(&"word ".repeat(5000), &["run", "worker", flags[0], flags[1]]).exits(1);

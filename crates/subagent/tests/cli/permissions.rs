@@ -2,8 +2,6 @@
 
 use crate::support::*;
 
-const BYPASS: &[&str] = &["--dangerously-skip-permissions"];
-
 #[test]
 fn an_unlisted_tool_is_not_sent_and_is_refused_when_called() {
     for format in BOTH_FORMATS {

@@ -11,6 +11,7 @@ pub use subagent_testkit::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_subagent");
 pub const BOTH_FORMATS: [Format; 2] = [Format::Anthropic, Format::OpenAi];
+pub const BYPASS: &[&str] = &["--dangerously-skip-permissions"];
 
 pub struct Project {
     pub api: FakeApi,
@@ -248,9 +249,64 @@ pub fn errors(results: &[ToolOutcome]) -> Vec<bool> {
 
 #[track_caller]
 pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(30);
+    let deadline = Instant::now() + Duration::from_secs(20);
     while !is_so() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// The four ways in which an agent can be started.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Way {
+    Named,
+    AsMain,
+    Foreground,
+    Background,
+}
+
+pub const EVERY_WAY: [Way; 4] = [Way::Named, Way::AsMain, Way::Foreground, Way::Background];
+
+impl Project {
+    /// Starts `worker` in that way, and returns its own entry of the JSON result.
+    #[track_caller]
+    pub fn start_worker(&self, way: Way, flags: &[&str]) -> Value {
+        self.api.script(
+            "main",
+            [
+                delegate("worker", "work").with("run_in_background", way == Way::Background),
+                say("ok"),
+            ],
+        );
+        let start: &[&str] = match way {
+            Way::Named => &["run", "worker", "work"],
+            Way::AsMain => &["--agent", "worker", "-p", "work"],
+            Way::Foreground | Way::Background => &["-p", "go"],
+        };
+        let result = self.run(&[start, &["--output-format", "json"], flags].concat()).json();
+        if matches!(way, Way::Named | Way::AsMain) {
+            result
+        } else {
+            result["subagents"][0].clone()
+        }
+    }
+
+    /// The processes that were started with this project's environment, and still run.
+    pub fn processes(&self) -> Vec<String> {
+        let mark = format!("HOME={}\0", self.home.display());
+        let is_ours = |folder: &PathBuf| {
+            fs::read(folder.join("environ"))
+                .is_ok_and(|environ| String::from_utf8_lossy(&environ).contains(&mark))
+        };
+        let folders = fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path());
+        folders
+            .filter(is_ours)
+            .filter_map(|folder| fs::read_to_string(folder.join("cmdline")).ok())
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn assert_no_process_is_left(&self) {
+        wait_until("no process is left", || self.processes().is_empty());
     }
 }

@@ -1,0 +1,114 @@
+//! Past sessions, as they lie in the state folder.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use subagent_catalog::Host;
+use subagent_plan::Refusal;
+
+use crate::Report;
+use crate::transcript::{Record, Start, path_of};
+
+/// The ID of the agent that the user started.
+pub const TOP_ID: &str = "main";
+
+#[derive(Debug, Clone)]
+pub struct StoredSession {
+    pub id: String,
+    pub folder: PathBuf,
+}
+
+pub(crate) fn runs_folder(host: &Host) -> PathBuf {
+    host.state_dir.join("runs")
+}
+
+impl StoredSession {
+    /// Newest first, since an ID starts with its time.
+    pub fn all(host: &Host) -> Vec<StoredSession> {
+        let entries = fs::read_dir(runs_folder(host)).into_iter().flatten().flatten();
+        let mut sessions: Vec<_> = entries
+            .filter_map(|entry| {
+                Some(StoredSession {
+                    id: entry.file_name().into_string().ok()?,
+                    folder: entry.path(),
+                })
+            })
+            .collect();
+        sessions.sort_unstable_by(|a, b| b.id.cmp(&a.id));
+        sessions
+    }
+
+    /// By its whole ID, or by either end of it.
+    pub fn find(host: &Host, id: &str) -> Result<StoredSession, Refusal> {
+        let mut matches = StoredSession::all(host);
+        matches.retain(|session| session.id.ends_with(id) || session.id.starts_with(id));
+        match <[_; 1]>::try_from(matches) {
+            Ok([session]) => Ok(session),
+            Err(none) if none.is_empty() => {
+                Err(Refusal(format!("there is no run `{id}`; `subagent runs` lists them")))
+            }
+            Err(several) => {
+                Err(Refusal(format!("`{id}` fits {} runs; give more of the ID", several.len())))
+            }
+        }
+    }
+
+    /// The newest one that was started in the working directory.
+    pub fn latest_here(host: &Host) -> Result<StoredSession, Refusal> {
+        let is_here = |session: &StoredSession| {
+            session.start_of(TOP_ID).is_some_and(|start| Path::new(&start.cwd) == host.cwd)
+        };
+        let latest = StoredSession::all(host).into_iter().find(is_here);
+        latest.ok_or_else(|| {
+            Refusal(format!(
+                "no run was started in {}, so there is none to continue",
+                host.cwd.display()
+            ))
+        })
+    }
+
+    /// The end of the ID, which is the random part.
+    pub fn short_id(id: &str) -> &str {
+        &id[id.floor_char_boundary(id.len().saturating_sub(8))..]
+    }
+
+    pub fn start_of(&self, agent_id: &str) -> Option<Start> {
+        let mut line = String::new();
+        BufReader::new(File::open(path_of(&self.folder, agent_id)).ok()?)
+            .read_line(&mut line)
+            .ok()?;
+        match serde_json::from_str(&line).ok()? {
+            Record::Start(start) => Some(start),
+            _ => None,
+        }
+    }
+
+    /// The agent's report, if its transcript ends with one. Only the last line is read.
+    pub fn report_of(&self, agent_id: &str) -> Option<Report> {
+        let mut file = File::open(path_of(&self.folder, agent_id)).ok()?;
+        let length = file.metadata().ok()?.len();
+        let mut size = 4096;
+        loop {
+            let mut tail = Vec::new();
+            file.seek(SeekFrom::Start(length.saturating_sub(size)))
+                .and_then(|_| file.read_to_end(&mut tail))
+                .ok()?;
+            if let Some(newline) = tail.strip_suffix(b"\n")?.iter().rposition(|byte| *byte == b'\n')
+            {
+                let Record::End { report, .. } = serde_json::from_slice(&tail[newline..]).ok()?
+                else {
+                    return None;
+                };
+                return Some(report.into_owned());
+            }
+            size = Some(size * 8).filter(|_| size < length)?;
+        }
+    }
+
+    /// Whether some process holds that agent's transcript.
+    pub fn is_running(&self, agent_id: &str) -> bool {
+        File::open(path_of(&self.folder, agent_id))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+    }
+}

@@ -1,0 +1,102 @@
+//! Continuing a stored run.
+
+use std::fs;
+
+use crate::support::*;
+
+fn session_of(outcome: &Outcome) -> String {
+    outcome.json()["session_id"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_conversation_goes_on_with_its_history_and_its_model() {
+    let mut project = Project::new();
+    let url = format!("{}/v1", project.api.url);
+    project
+        .env("OPENAI_BASE_URL", &url)
+        .file("a", "what was read")
+        .api
+        .script("main", [read("a"), say("first"), say("second"), say("third")]);
+    let id = session_of(
+        &project.run(&["-p", "one", "--model", "openai/own", "--output-format", "json"]).exits(0),
+    );
+    assert_eq!(project.run(&["resume", &id]).exits(0).stdout, "first\n");
+    assert_eq!(
+        project.api.all_requests().len(),
+        2,
+        "a finished run needs no model to repeat its answer"
+    );
+    assert_eq!(project.run(&["-p", "two", "--continue"]).exits(0).stdout, "second\n");
+    project.cwd = project.home.clone();
+    assert_eq!(project.run(&["-p", "three", "--resume", &id[28..]]).exits(0).stdout, "third\n");
+    let request = project.api.last("main");
+    assert!(request.has("what was read") && request.model() == "own");
+    assert_eq!(request.body.to_string().matches("signed-").count(), 3);
+    assert_has!(project.run(&["-p", "four", "--continue"]).exits(2).stderr, "none to continue");
+    assert_has!(project.run(&["resume", "nonesuch"]).exits(2).stderr, "no run `nonesuch`");
+}
+
+#[test]
+fn after_a_kill_a_started_call_is_not_run_again_and_a_child_goes_on() {
+    let project = Project::new();
+    project.agent("worker", "").api.script("main", [delegate("worker", "go"), say("all done")]);
+    project.api.script("worker", [bash("echo once >> log; sleep 600"), say("the child's answer")]);
+    let mut first = project.spawn(&["-p", "go", BYPASS[0]]);
+    wait_until("the command starts", || project.has("log"));
+    assert_has!(project.run(&["-p", "--continue"]).exits(2).stderr, "another subagent process");
+    first.kill().and_then(|()| first.wait()).unwrap();
+    for transcript in project.transcripts() {
+        fs::write(&transcript, fs::read_to_string(&transcript).unwrap() + "{\"reply\":{\"torn")
+            .unwrap();
+    }
+
+    assert_eq!(project.run(&["-p", "--continue", BYPASS[0]]).exits(0).stdout, "all done\n");
+    assert_eq!(project.text("log"), "once\n");
+    assert_has!(project.api.last("worker").results()[0].text, "outcome unknown");
+    project.run(&["-p", "--continue", "thanks"]).exits(0);
+    assert_eq!(project.api.last("main").user_text().matches("the child's answer").count(), 1);
+    project.assert_no_process_is_left();
+}
+
+#[test]
+fn a_resumed_agent_has_todays_limits() {
+    let project = Project::new();
+    project
+        .agent("worker", "maxTurns: 1")
+        .api
+        .script("worker", [write("first", ""), write("second", ""), say("ok")]);
+    let stopped = project.run(&["run", "worker", BYPASS[0], "--output-format", "json"]).exits(3);
+    assert_has!(stopped.stderr, "subagent resume");
+    project
+        .agent("worker", "tools: Read")
+        .run(&["resume", &session_of(&stopped), BYPASS[0]])
+        .exits(0);
+    assert!(project.has("first") && !project.has("second"));
+    assert_eq!(project.api.last("worker").tools(), ["Read"]);
+}
+
+#[test]
+fn a_resumed_agent_returns_to_its_worktree() {
+    let project = Project::new();
+    project
+        .agent("worker", "isolation: worktree\nmaxTurns: 1")
+        .commit()
+        .api
+        .script("worker", [write("draft", "kept"), read("draft")]);
+    project.run(&["run", "worker", BYPASS[0]]).exits(3);
+    project.run(&["-p", "--continue"]).exits(3);
+    project.run(&["-p", "--continue"]).exits(3);
+    assert_eq!(project.api.last("worker").results()[1].text, "1\tkept\n");
+}
+
+#[test]
+fn a_child_that_fails_before_any_output_has_that_in_its_record() {
+    let project = Project::new();
+    project.agent("worker", "tools: nonsense");
+    assert_eq!(project.start_worker(Way::Foreground, &[])["status"], "failed");
+    assert_has!(
+        fs::read_to_string(&project.transcripts()[0]).unwrap(),
+        "\"status\":\"failed\"",
+        "`nonsense` not available"
+    );
+}
