@@ -32,19 +32,21 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn of_this_process(cwd: Option<&Path>) -> Result<Host, Error> {
-        let folder = cwd.unwrap_or(Path::new("."));
-        let cwd = folder
-            .canonicalize()
-            .map_err(|error| Error::at(format!("cannot work in {}", folder.display()), error))?;
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        Host::new(&cwd, variables.collect())
+    /// This process's variables, in this folder.
+    pub fn of_this_process(cwd: impl AsRef<Path>) -> Result<Host, Error> {
+        Host::new(cwd.as_ref(), Host::process_variables())
+    }
+
+    pub fn process_variables() -> Variables {
+        std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect()
     }
 
     pub fn new(cwd: &Path, variables: Variables) -> Result<Host, Error> {
-        let cwd = resolve(cwd);
+        let cwd = cwd
+            .canonicalize()
+            .map_err(|error| Error::at(format!("cannot work in {}", cwd.display()), error))?;
         let path_in = |name: &str| {
             variables
                 .get(name)

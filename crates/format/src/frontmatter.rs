@@ -154,3 +154,12 @@ fn fence_after_later_keys<'a>(
     }
     None
 }
+
+/// Where keys end that stand right after the closing fence, and before a second one.
+pub(crate) fn end_of_spilt_keys(text: &str, body_start: usize) -> usize {
+    let mut lines = lines(text, body_start..text.len())
+        .take(20)
+        .skip_while(|line| line.text.is_empty())
+        .take_while(|line| !line.text.starts_with(['#', '`']) && !line.text.is_empty());
+    lines.find(Line::is_fence).map_or(body_start, |fence| fence.start)
+}

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use crate::entries::{Entry, read_entries};
-use crate::swallowed::find_swallowed_limits;
+use crate::swallowed::{find_stray_tool_list, find_swallowed_limits};
 use crate::{Definition, Key, Keyword, Problem, ProblemKind, Severity, Span, fields, frontmatter};
 
 /// Larger agent files are refused without being read.
@@ -62,9 +62,15 @@ pub fn parse(text: &str) -> Parsed {
                 let message = "Claude Code needs `---` to be the very first thing in the file";
                 parsed.problems.push(Problem::new(kind, Severity::Note, span, message));
             }
-            let entries = read_entries(text, found.block, &mut parsed.problems);
+            let entries = read_entries(text, found.block.clone(), &mut parsed.problems);
             find_swallowed_limits(text, &entries, &mut parsed.problems);
             apply_all(&entries, &mut parsed);
+            find_stray_tool_list(
+                text,
+                found.block.start..frontmatter::end_of_spilt_keys(text, body_start),
+                &entries,
+                &mut parsed.problems,
+            );
             let is_refused = parsed.problems.iter().any(|p| p.severity == Severity::Fatal);
             if parsed.definition.name.is_none() && !is_refused {
                 let (kind, message) =
@@ -138,6 +144,14 @@ fn apply_all(entries: &[Entry], parsed: &mut Parsed) {
                 }
                 Some(near) => {
                     (Severity::Warning, format!("`{written}` is ignored; did you mean `{near}`?"))
+                }
+                None if entry.unreadable.is_some()
+                    || !entry.key.chars().all(|c| c.is_alphanumeric() || "-_$.".contains(c)) =>
+                {
+                    (
+                        Severity::Warning,
+                        "this line is not a key with a value, and is ignored".to_owned(),
+                    )
                 }
                 None => (Severity::Note, format!("`{written}` is not a known key, and is ignored")),
             };

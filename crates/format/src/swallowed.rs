@@ -2,7 +2,10 @@
 
 use crate::entries::Entry;
 use crate::frontmatter::{Line, lines};
-use crate::{Key, Keyword, Mode, Problem, ProblemKind, Severity, ToolName, split_tool_list};
+use crate::{
+    Key, Keyword, Mode, Problem, ProblemKind, Severity, Span, Tool, ToolEntry, ToolName,
+    split_tool_list,
+};
 
 pub(crate) fn find_swallowed_limits(text: &str, entries: &[Entry], problems: &mut Vec<Problem>) {
     let has_tools = entries.iter().any(|entry| Key::from_word(&entry.key) == Some(Key::Tools));
@@ -36,7 +39,7 @@ pub(crate) fn find_swallowed_limits(text: &str, entries: &[Entry], problems: &mu
 /// A limit key followed by a value of its type: at the start of the line, or joined to its end.
 fn limit_in(line: &Line) -> Option<Key> {
     let text = line.text.trim_start_matches(|c: char| c.is_whitespace() || "-*".contains(c));
-    let (word, value) = text.split_once([':', '=', ' ', '\t']).unwrap_or((text, ""));
+    let (word, value) = text.split_once([':', '=', '(', ' ', '\t']).unwrap_or((text, ""));
     let is_bare_word = value.is_empty() && !text.ends_with(':');
     let leading = limit_with_value(word, value).filter(|_| !is_bare_word);
     leading.or_else(|| {
@@ -68,4 +71,62 @@ fn limit_with_value(word: &str, value: &str) -> Option<Key> {
         _ => value.is_empty() && word.starts_with(char::is_lowercase),
     };
     fits.then_some(key)
+}
+
+/// The last net: a list of tools that belongs to no tools key, whatever damage put it there.
+/// `stretch` is the frontmatter, with any lines after it that may have been meant as part of it.
+pub(crate) fn find_stray_tool_list(
+    text: &str,
+    stretch: Span,
+    entries: &[Entry],
+    problems: &mut Vec<Problem>,
+) {
+    let has_its_own_tools = |entry: &&Entry| {
+        matches!(
+            Key::from_word(&entry.key),
+            Some(
+                Key::Tools
+                    | Key::DisallowedTools
+                    | Key::Hooks
+                    | Key::McpServers
+                    | Key::OutputSchema
+            )
+        )
+    };
+    let accounted: Vec<_> = entries
+        .iter()
+        .filter(has_its_own_tools)
+        .map(|entry| entry.key_span.start..entry.value_span.end)
+        .collect();
+    let is_accounted = |line: &Line| {
+        accounted
+            .get(accounted.partition_point(|span| span.end <= line.start))
+            .is_some_and(|span| span.start < line.next)
+    };
+    let is_exact = |entry: &ToolEntry| matches!(entry.name, ToolName::Builtin(tool) if entry.written.starts_with(tool.word()));
+    let ends_in_tools = |line: &Line| {
+        let tail = line.text.rsplit_once(": ").map_or(line.text, |(_, tail)| tail);
+        let last = tail.rsplit(',').next().unwrap_or_default().trim_end_matches([']', '"', ' ']);
+        let is_scoped = last.ends_with(')')
+            && last
+                .split('(')
+                .next()
+                .is_some_and(|name| Tool::WORDS.iter().any(|(word, _)| name.ends_with(word)));
+        let list = || split_tool_list(tail);
+        is_scoped || (tail.len() < 200 && !list().is_empty() && list().iter().all(is_exact))
+    };
+    let stray = lines(text, stretch).find(|line| {
+        !line.text.trim_start().starts_with('#') && !is_accounted(line) && ends_in_tools(line)
+    });
+    if let Some(line) =
+        stray.filter(|_| problems.iter().all(|problem| problem.severity < Severity::Blocker))
+    {
+        let message = "this looks like a list of tools, but it is under neither `tools` nor `disallowedTools`, so it limits nothing";
+        problems.push(Problem::new(
+            ProblemKind::SwallowedLimit,
+            Severity::Warning,
+            line.span(),
+            message,
+        ));
+    }
 }

@@ -108,7 +108,11 @@ impl PartialEq for ToolEntry {
 impl ToolEntry {
     pub fn parse(written: &str) -> ToolEntry {
         let written = written.trim();
-        let (name, scope) = match written.strip_suffix(')').and_then(|open| open.split_once('(')) {
+        let (name, scope) = match written
+            .strip_suffix(')')
+            .and_then(|open| open.split_once('('))
+            .filter(|(_, scope)| stays_open(scope))
+        {
             Some((name, scope)) => (name.trim_end(), Some(scope.trim())),
             None => (written, None),
         };
@@ -146,4 +150,12 @@ impl ToolEntry {
         };
         format!("`{}` is not a tool{hint}", self.written)
     }
+}
+
+/// False for `a) Read(b`, which is what two entries look like when they have run together.
+fn stays_open(scope: &str) -> bool {
+    let step = |depth: usize, c| {
+        if c == ')' { depth.checked_sub(1) } else { Some(depth + usize::from(c == '(')) }
+    };
+    scope.chars().try_fold(0, step).is_some()
 }

@@ -22,12 +22,16 @@ pub(crate) fn of_run(flags: &Flags, settings: &Settings) -> Result<Stated, Refus
 
 pub(crate) fn of_agent(subject: &Subject, host: &Host, notices: &mut Vec<String>) -> Stated {
     let (parent_mode, parent_source) = (subject.parent.policy.mode, &subject.parent.mode_source);
-    let wanted = subject.agent.definition.permission_mode;
-    let Some(wanted) = wanted.filter(|mode| subject.is_trusted || *mode <= Mode::Default) else {
+    let Some(wanted) = subject.agent.definition.permission_mode else {
         return (parent_mode, parent_source.clone());
     };
     let place = subject.agent.place_of(host, Key::PermissionMode);
-    let ceiling = if parent_source.is_some() { parent_mode } else { Mode::AcceptEdits };
+    let ceiling =
+        if parent_source.is_none() && subject.is_trusted { Mode::AcceptEdits } else { parent_mode };
+    if wanted > ceiling && !subject.is_trusted {
+        // The notice on trust has said so.
+        return (parent_mode, parent_source.clone());
+    }
     if wanted <= ceiling {
         return (wanted, Some(place));
     }

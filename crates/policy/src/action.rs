@@ -50,7 +50,10 @@ pub enum Action {
     /// Reads below a folder. The tool must pass each file through [`crate::Policy::may_search`].
     Search(Target),
     Write(Target),
-    Shell(Script),
+    Shell {
+        script: Script,
+        asks_to_leave: bool,
+    },
     /// Starts the agent of this name.
     Delegate(String),
     /// Loads the skill of this name.

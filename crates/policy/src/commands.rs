@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use subagent_format::{Keyword, Mode, Tool};
 
-use crate::policy::asked_by;
+use crate::policy::{asked_by, asked_in_plan};
 use crate::shell::{Command, CommandPattern, Match, Redirect, Script};
 use crate::{Action, Call, Policy, Rule, Target, ToolList, Verdict};
 
@@ -39,7 +39,7 @@ struct Line<'a> {
 }
 
 impl Policy {
-    pub(crate) fn judge_script(&self, script: &Script) -> Verdict {
+    pub(crate) fn judge_script(&self, script: &Script, asks_to_leave: bool) -> Verdict {
         let line = Line::new(self, script);
         let denial = restriction(&self.pool.denials, script);
         if let Some((Match::Yes, rule)) = denial {
@@ -54,18 +54,16 @@ impl Policy {
             let why = why.unwrap_or("a word in it is computed");
             return Verdict::Deny(format!("the line could not be checked against {rule}: {why}"));
         }
-        if self.mode == Mode::Plan {
-            return Verdict::Deny("commands cannot run in plan mode".to_owned());
-        }
+        let is_plan = self.mode == Mode::Plan;
         if let Some((_, rule)) = restriction(&self.rules.ask, script) {
-            return asked_by(rule);
+            return if is_plan { asked_in_plan(rule) } else { asked_by(rule) };
         }
-        if let Some(path) = line.critical_removal() {
+        if let Some(path) = line.critical_removal().filter(|_| !is_plan) {
             return Verdict::ask(format!("it removes {path}, which no rule approves"), []);
         }
         match line.missing_approval() {
-            Some(rules) => Verdict::ask("no rule allows this command", rules),
-            None => Verdict::Allow,
+            None if !is_plan => Verdict::Allow,
+            rules => self.confine(script, asks_to_leave, rules.unwrap_or_default()),
         }
     }
 }

@@ -19,6 +19,10 @@ impl Policy {
         restriction(&self.pool.denials, Effect::ReadsFiles, target)
     }
 
+    pub(crate) fn read_question(&self, target: &Target) -> Option<&Rule> {
+        restriction(&self.rules.ask, Effect::ReadsFiles, target)
+    }
+
     pub(crate) fn write_denial(&self, target: &Target) -> Option<&Rule> {
         restriction(&self.pool.denials, Effect::WritesFiles, target)
     }
@@ -36,7 +40,7 @@ impl Policy {
         let is_asked_for = |rule: &Rule| rule.has_target(root);
         in_scope
             && self.read_denial(file).is_none()
-            && restriction(&self.rules.ask, Effect::ReadsFiles, file).is_none_or(is_asked_for)
+            && self.read_question(file).is_none_or(is_asked_for)
     }
 
     /// The verdict on a call that stays in the agent's own memory folder; `None` for any other.
@@ -74,7 +78,7 @@ impl Policy {
                 "settings block reads outside the working directories".to_owned(),
             );
         }
-        if let Some(rule) = restriction(&self.rules.ask, Effect::ReadsFiles, target) {
+        if let Some(rule) = self.read_question(target) {
             return asked_by(rule);
         }
         let approves = |rule: &Rule| match rule.scope() {

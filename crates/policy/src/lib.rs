@@ -5,6 +5,7 @@
 
 mod action;
 mod commands;
+mod confinement;
 mod files;
 mod path_pattern;
 mod places;
@@ -16,9 +17,10 @@ pub mod shell;
 mod verdict;
 
 pub use action::{Action, Call, Resolver, Target};
+pub use confinement::SandboxPaths;
 pub use path_pattern::Anchors;
 pub use places::{Isolation, Places};
 pub use policy::{Policy, Rules};
 pub use pool::{Memory, Pool, ToolList};
 pub use rule::{Intent, Rule, wildcard};
-pub use verdict::{Question, Verdict};
+pub use verdict::{Confinement, Question, Verdict};

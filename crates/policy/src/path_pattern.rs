@@ -22,6 +22,8 @@ pub struct Anchors<'a> {
 #[derive(Debug)]
 pub(crate) struct PathPattern {
     globs: Vec<Glob>,
+    /// Every match lies at or below one of these.
+    pub roots: Vec<PathBuf>,
     /// Compiled at first use: most runs never consult most rules.
     matcher: OnceLock<Option<GlobSet>>,
     restricts: bool,
@@ -56,13 +58,14 @@ impl PathPattern {
             }
         }
 
-        let mut globs = Vec::new();
+        let (mut globs, mut roots) = (Vec::new(), Vec::new());
         for (anchor, rest) in starts {
             let (literal, tail) = split_literal(&rest);
             let base = normalize(&anchor.join(literal));
             // A link that a project ships must not stretch a grant.
             let real = (restricts || is_absolute).then(|| (anchors.resolve)(&base));
             for base in real.filter(|real| *real != base).iter().chain([&base]) {
+                roots.push(base.clone());
                 let escaped = PathBuf::from(globset::escape(&base.to_string_lossy()));
                 let whole = if tail.is_empty() { escaped } else { escaped.join(tail) };
                 for glob in [whole.join("**"), whole] {
@@ -74,7 +77,7 @@ impl PathPattern {
                 }
             }
         }
-        Ok(PathPattern { globs, matcher: OnceLock::new(), restricts })
+        Ok(PathPattern { globs, roots, matcher: OnceLock::new(), restricts })
     }
 
     /// Whether the pattern names this path or a folder above it.

@@ -79,6 +79,19 @@ impl Places {
         }
     }
 
+    /// For an isolated agent: whether the path is in a checkout that is not its worktree.
+    pub fn is_other_checkout(&self, path: &Path) -> bool {
+        self.worktree.as_ref().is_some_and(|worktree| worktree.shields(path))
+    }
+
+    /// A path of the checkout, as it is in this agent's worktree.
+    pub(crate) fn in_own_checkout(&self, path: &Path) -> PathBuf {
+        self.worktree.as_ref().map_or_else(
+            || path.to_owned(),
+            |worktree| moved(path, &worktree.checkout, &worktree.path),
+        )
+    }
+
     pub(crate) fn is_working(&self, path: &Path) -> bool {
         self.working.iter().any(|folder| path.starts_with(folder))
     }

@@ -14,6 +14,7 @@ pub struct Rules {
     /// Outside the working directories, deny rather than ask.
     pub blocks_outside_reads: bool,
     pub blocks_outside_writes: bool,
+    pub sandbox: crate::SandboxPaths,
 }
 
 #[derive(Debug, Clone)]
@@ -36,7 +37,7 @@ impl Policy {
         let verdict = match call.action {
             Action::Read(target) | Action::Search(target) => self.judge_read(call.tool, target),
             Action::Write(target) => self.judge_write(call.tool, target),
-            Action::Shell(script) => self.judge_script(script),
+            Action::Shell { script, asks_to_leave } => self.judge_script(script, *asks_to_leave),
             Action::Fetch { host, is_private } => self.judge_fetch(call, host, *is_private),
             Action::External { is_read_only: false } if self.mode == Mode::Plan => Verdict::Deny(
                 "only tools that are marked read-only can run in plan mode".to_owned(),
@@ -49,6 +50,9 @@ impl Policy {
             }
         };
         match self.rules.ask.iter().find(|rule| rule.covers(call)) {
+            Some(rule) if self.mode == Mode::Plan && matches!(verdict, Verdict::Confine(_)) => {
+                asked_in_plan(rule)
+            }
             Some(rule) if !matches!(verdict, Verdict::Deny(_)) => asked_by(rule),
             _ => verdict,
         }
@@ -86,11 +90,12 @@ impl Policy {
         let is_allowed = |rule: &Rule| rule.names(tool);
         let needs_a_rule = match Tool::from_word(tool).map(Tool::effect) {
             Some(Effect::ReadsFiles | Effect::Delegates | Effect::Internal) => false,
+            Some(Effect::RunsCommands) => !self.pool.is_observer() && !self.edits_freely(),
             Some(Effect::WritesFiles) => {
                 self.mode < Mode::AcceptEdits
                     && !self.rules.allow.iter().any(|rule| rule.is_for(Tool::Edit))
             }
-            Some(Effect::RunsCommands | Effect::UsesNetwork) | None => true,
+            Some(Effect::UsesNetwork) | None => true,
         };
         needs_a_rule
             && !matches!(self.mode, Mode::Bypass | Mode::Plan)
@@ -100,4 +105,9 @@ impl Policy {
 
 pub(crate) fn asked_by(rule: &Rule) -> Verdict {
     Verdict::ask(format!("the ask rule {rule} applies"), [])
+}
+
+/// An answer would run the command for real, which plan mode never does.
+pub(crate) fn asked_in_plan(rule: &Rule) -> Verdict {
+    Verdict::Deny(format!("the ask rule {rule} applies, and no command is approved in plan mode"))
 }

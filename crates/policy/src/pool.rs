@@ -141,7 +141,7 @@ impl Pool {
         if let Some(denial) = self.denials.iter().find(|rule| rule.covers(call)) {
             return Some(format!("denied by {denial}"));
         }
-        if matches!(call.action, Action::Search(_) | Action::Shell(_)) {
+        if matches!(call.action, Action::Search(_) | Action::Shell { .. }) {
             return None;
         }
         let list = self.lists(call.tool).find(|list| !list.admits(call))?;

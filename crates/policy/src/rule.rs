@@ -92,6 +92,10 @@ impl Rule {
         self.scope().is_none() && self.names(tool)
     }
 
+    pub(crate) fn roots(&self) -> &[std::path::PathBuf] {
+        self.paths.as_ref().map_or(&[], |paths| &paths.roots)
+    }
+
     pub(crate) fn has_path(&self, path: &Path) -> bool {
         self.paths.as_ref().is_some_and(|paths| paths.matches(path))
     }
@@ -123,7 +127,7 @@ impl Rule {
     pub fn may_apply(&self, call: &Call) -> bool {
         self.covers(call)
             || match call.action {
-                Action::Shell(script) => {
+                Action::Shell { script, .. } => {
                     crate::commands::restriction(std::slice::from_ref(self), script).is_some()
                 }
                 _ => false,
@@ -147,7 +151,7 @@ impl Rule {
                     let listed = fold(listed.trim());
                     wildcard(&listed, &fold(name)) || short.is_some_and(|s| listed == fold(s))
                 }),
-                Action::Shell(_) => false,
+                Action::Shell { .. } => false,
                 Action::Skill(name) => {
                     wildcard(scope.trim_end_matches(" *").trim_end_matches(":*"), name)
                 }

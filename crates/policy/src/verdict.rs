@@ -3,6 +3,7 @@
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
     Allow,
+    Confine(Confinement),
     Ask(Question),
     /// With the reason, which names the rule and where it stands.
     Deny(String),
@@ -13,6 +14,17 @@ pub struct Question {
     pub why: String,
     /// The allow rules that would settle it. With none, only a person can.
     pub rules: Vec<String>,
+}
+
+/// How a command that nobody approved may run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Confinement {
+    /// Its changes are kept wherever the agent's own edits would pass.
+    pub keeps_writes: bool,
+    /// It is worth running even where the sandbox has no scratch layer.
+    pub works_read_only: bool,
+    /// What to ask where it cannot be confined. In plan mode there is nothing to ask.
+    pub otherwise: Option<Question>,
 }
 
 impl Verdict {

@@ -56,7 +56,7 @@ fn policy(tools: &str, allow: &str, deny: &str, mode: Mode) -> Policy {
 fn verdict(policy: &Policy, tool: &str, subject: &str) -> Verdict {
     let target = || policy.places.target(&policy.places.cwd, subject);
     let action = match tool {
-        "Bash" => Action::Shell(Script::parse(subject)),
+        "Bash" => Action::Shell { script: Script::parse(subject), asks_to_leave: false },
         "Read" => Action::Read(target()),
         "Agent" => Action::Delegate(subject.to_owned()),
         _ => Action::Write(target()),
@@ -67,6 +67,8 @@ fn verdict(policy: &Policy, tool: &str, subject: &str) -> Verdict {
 fn judge(policy: &Policy, tool: &str, subject: &str) -> &'static str {
     match verdict(policy, tool, subject) {
         Verdict::Allow => "allow",
+        Verdict::Confine(confinement) if confinement.keeps_writes => "keep",
+        Verdict::Confine(_) => "scratch",
         Verdict::Ask(_) => "ask",
         Verdict::Deny(_) => "deny",
     }
@@ -226,5 +228,56 @@ fn the_suggested_rules_settle_the_question() {
         };
         let settled = policy("*", &question.rules.join(","), "", Mode::Default);
         assert_eq!(judge(&settled, tool, subject), "allow", "{question:?}");
+    }
+}
+
+#[test]
+fn an_unapproved_command_is_confined_or_asked_about_by_what_the_agent_could_do_anyway() {
+    let agents = [
+        policy("Read, Bash", "", "", Mode::AcceptEdits),
+        policy("*", "Bash", "", Mode::Plan),
+        policy("*", "", "", Mode::AcceptEdits),
+        policy("*", "Edit", "", Mode::Default),
+        policy("*", "Edit(docs/**)", "", Mode::Default),
+        policy("Read(docs/**), Bash", "", "", Mode::Default),
+    ];
+    for (lines, expected) in [
+        (
+            &[
+                "ls -la | wc -l",
+                "git -C src diff",
+                "git branch --show-current",
+                "find . | xargs grep x",
+            ][..],
+            "scratch scratch keep keep scratch ask",
+        ),
+        (
+            &[
+                "cargo test",
+                "echo x > a",
+                "sed -i s/a/b/ a",
+                "ls | xargs rm",
+                "curl localhost:8000",
+            ],
+            "scratch scratch keep keep ask ask",
+        ),
+        (
+            &[
+                "rm -rf node_modules && npm install",
+                "git commit -m x",
+                "git branch new",
+                "sh -c 'curl example.com'",
+                "python3 -m pip install x",
+            ],
+            "ask deny ask ask ask ask",
+        ),
+    ] {
+        for line in lines {
+            assert_eq!(
+                agents.each_ref().map(|agent| judge(agent, "Bash", line)).join(" "),
+                expected,
+                "{line}"
+            );
+        }
     }
 }

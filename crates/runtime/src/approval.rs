@@ -1,13 +1,13 @@
 //! Questions for the user.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use subagent_model::ToolCall;
 use subagent_policy::Question;
 
-use crate::RunInfo;
+use crate::{RunInfo, lock};
 
 /// A call that needs the user's word.
 pub struct Approval<'a> {
@@ -32,29 +32,34 @@ pub trait Approver: Send + Sync {
 
 pub(crate) struct Approvals {
     approver: Option<Arc<dyn Approver>>,
-    /// The rules that were answered with "always". Its lock also queues the questions.
-    granted: tokio::sync::Mutex<HashSet<String>>,
+    /// The rules that were answered with "always".
+    granted: Mutex<HashSet<String>>,
+    one_at_a_time: tokio::sync::Mutex<()>,
 }
 
 impl Approvals {
     pub fn new(approver: Option<Arc<dyn Approver>>) -> Approvals {
-        Approvals { approver, granted: tokio::sync::Mutex::default() }
+        Approvals { approver, granted: Mutex::default(), one_at_a_time: Default::default() }
     }
 
     pub fn is_headless(&self) -> bool {
         self.approver.is_none()
     }
 
+    pub fn has_granted(&self, question: &Question) -> bool {
+        !question.rules.is_empty()
+            && question.rules.iter().all(|rule| lock(&self.granted).contains(rule))
+    }
+
     pub async fn ask(&self, approval: Approval<'_>) -> Option<Answer> {
-        let approver = self.approver.as_ref()?;
-        let rules = &approval.question.rules;
-        let mut granted = self.granted.lock().await;
-        if !rules.is_empty() && rules.iter().all(|rule| granted.contains(rule)) {
+        let (approver, question) = (self.approver.as_ref()?, approval.question);
+        let _turn = self.one_at_a_time.lock().await;
+        if self.has_granted(question) {
             return Some(Answer::Once);
         }
         let answer = approver.ask(approval).await?;
         if answer == Answer::Always {
-            granted.extend(rules.iter().cloned());
+            lock(&self.granted).extend(question.rules.iter().cloned());
         }
         Some(answer)
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use subagent_catalog::{Instructions, Skills};
-use subagent_format::HookEvent;
+use subagent_format::{HookEvent, Mode};
 use subagent_model::{Client, Conversation, Preamble};
 use subagent_plan::{Plan, Planner, Refusal};
 use subagent_policy::Policy;
@@ -202,6 +202,7 @@ impl Launcher {
             &plan,
         )?;
         events.notices(&notices);
+        events.notices(&shell_notice(&workspace));
         let system = system_prompt(&plan, listing.is_some());
         let preamble = Arc::new(Preamble {
             system,
@@ -285,4 +286,16 @@ fn reopen(run: &Run) -> Result<Vec<Record<'static>>, Refusal> {
     } else {
         Err(cannot(&"it was stopped before it was given its task; start it again"))
     }
+}
+
+/// An observer counts on the scratch layer, so it is said at the start where there is none.
+fn shell_notice(workspace: &Workspace) -> Option<String> {
+    let policy = &workspace.policy;
+    if !policy.pool.offers("Bash") || !policy.observes() || policy.mode == Mode::Bypass {
+        return None;
+    }
+    match workspace.sandbox() {
+   Ok(sandbox) => sandbox.shortfall.as_ref().map(|why| format!("confined commands are read-only here, so builds and tests that write will fail: {why}")),
+   Err(why) => Some(format!("commands cannot be confined here, so each needs approval: {why}")),
+ }
 }

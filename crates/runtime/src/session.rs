@@ -105,6 +105,7 @@ impl Session {
                 tool_timeout: limits.tool_timeout,
                 bash_timeout: limits.bash_timeout,
                 bash_max_timeout: limits.bash_max_timeout,
+                sandbox: Default::default(),
             }),
             tools: subagent_tools::built_in()
                 .into_iter()

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use subagent_catalog::{Catalog, Host, SettingSource, Sources, json_or_file};
+use subagent_catalog::{Catalog, SettingSource, Sources, json_or_file};
 use subagent_format::{Effort, Keyword, Mode, read_duration};
 use subagent_plan::Flags;
 use subagent_runtime::{Options, Session, StoredSession, TOP_ID};
 
+use crate::environment;
 use crate::exit::Failure;
 
 /// Runs Claude Code subagent files on any model, with limits that hold.
@@ -213,7 +214,9 @@ impl Cli {
             trust: permissions.trust,
             config_from: flags.config_from.clone(),
         };
-        Ok(Catalog::open(Host::of_this_process(folder)?, sources)?)
+        let catalog = Catalog::open(environment::host(folder)?, sources)?;
+        environment::wipe_keys(&catalog);
+        Ok(catalog)
     }
 
     /// What a new session starts from. A resumed one works in its own folder, on its own model.

@@ -4,6 +4,7 @@
 
 mod bash;
 mod capture;
+pub mod descendants;
 mod edit;
 mod glob;
 mod grep;
@@ -25,7 +26,7 @@ use std::sync::Arc;
 pub use capture::{Capture, bounded};
 pub use input::parse_input;
 pub use process::{Environment, Finished, Process};
-pub use tool::{Background, Output, Prepared, Tool, spec};
+pub use tool::{Background, Output, Prepared, Tool, Work, spec};
 pub use workspace::{Workspace, WorkspaceSetup};
 
 /// The tools that need nothing of the runtime.

@@ -5,18 +5,19 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use crate::Capture;
+use crate::{Capture, descendants};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How long output is still awaited after the program has ended.
 const DRAIN_TIME: Duration = Duration::from_millis(200);
+const STOP_TIME: Duration = Duration::from_secs(10);
 
 /// The variables that child processes get. It holds no provider's key.
 #[derive(Debug, Clone, Default)]
@@ -51,7 +52,7 @@ impl Environment {
     }
 }
 
-/// Dropping it kills its process group.
+/// Dropping it kills its session.
 pub struct Process {
     pub child: Child,
     group: Option<Pid>,
@@ -68,7 +69,8 @@ impl Process {
     pub fn spawn(command: &mut Command) -> io::Result<Process> {
         // A session has no terminal to prompt on, or to write escape sequences to.
         let detach = || {
-            rustix::process::setsid()?;
+            // The sandbox may have done this already.
+            _ = rustix::process::setsid();
             #[cfg(target_os = "linux")]
             rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
             Ok(())
@@ -109,7 +111,14 @@ impl Process {
                     }
                 }
             };
-            drop(self);
+            let killed = self.kill();
+            // The caller may look at files next, so nothing may still be writing to them.
+            let stopping = Instant::now();
+            while killed.iter().any(|process| descendants::is_alive(*process))
+                && stopping.elapsed() < STOP_TIME
+            {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
             if !are_closed {
                 _ = timeout(DRAIN_TIME, pipes).await;
             }
@@ -119,12 +128,21 @@ impl Process {
     }
 }
 
+impl Process {
+    /// Returns those that were still there, as far as they can be listed.
+    fn kill(&mut self) -> Vec<Pid> {
+        let Some(leader) = self.group.take() else { return Vec::new() };
+        let session = descendants::of_session(leader);
+        // These fail only where a process has ended already.
+        _ = kill_process_group(leader, Signal::KILL);
+        session.iter().for_each(|process| _ = kill_process(*process, Signal::KILL));
+        session
+    }
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
-        if let Some(group) = self.group {
-            // It fails only where the group has ended already.
-            _ = kill_process_group(group, Signal::KILL);
-        }
+        self.kill();
     }
 }
 

@@ -13,7 +13,7 @@ use subagent_disk::Stamp;
 use subagent_model::{Block, ImageSource, ToolCall, ToolSpec};
 use subagent_policy::Action;
 
-use crate::text_file::MAX_TEXT_BYTES;
+use crate::text_file::{MAX_TEXT_BYTES, expect_unmoved};
 use crate::{Output, Prepared, Tool, Workspace, parse_input, spec};
 
 const DEFAULT_LINES: usize = 2000;
@@ -33,7 +33,7 @@ impl Tool for Read {
     fn spec(&self) -> ToolSpec {
         spec(
             "Read",
-            "Read a text file as numbered lines, or view an image.",
+            "Read a text file as numbered lines, or view an image. Give only file_path, unless the file proves too long.",
             json!({
                 "file_path": {"type": "string"},
                 "offset": {"type": "integer", "description": "First line, from 1"},
@@ -70,6 +70,7 @@ fn read(
     abandoned: &AtomicBool,
 ) -> io::Result<Output> {
     let (file, metadata) = subagent_disk::open_regular(path)?;
+    expect_unmoved(path)?;
     workspace.remember(path, Stamp::from(&metadata));
     let mut reader = BufReader::with_capacity(32 << 10, file);
     let start = reader.fill_buf()?;

@@ -11,7 +11,7 @@ use crate::{Output, Workspace};
 pub(crate) const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 /// Two agents that edit one file at once must not lose each other's change.
-static CHANGING: Mutex<()> = Mutex::new(());
+pub(crate) static CHANGING: Mutex<()> = Mutex::new(());
 
 pub(crate) struct TextFile {
     /// As UTF-8, except that bytes which are not valid in it are kept as they are.
@@ -57,6 +57,7 @@ pub(crate) fn change(
 ) -> Result<Output, String> {
     let _only_writer = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
     let failed = |error| format!("{} was not changed: {error}.", workspace.show(path));
+    expect_unmoved(path).map_err(failed)?;
     // Runs in other processes share a memory folder.
     let _memory_lock =
         workspace.memory_around(path).map(lock_folder).transpose().map_err(failed)?;
@@ -83,4 +84,13 @@ fn lock_folder(folder: &Path) -> std::io::Result<std::fs::File> {
     std::fs::create_dir_all(folder)?;
     let handle = std::fs::File::open(folder)?;
     handle.lock().map(|()| handle)
+}
+
+/// A command may have put a link in the way since the call was judged.
+pub(crate) fn expect_unmoved(real: &Path) -> std::io::Result<()> {
+    if subagent_disk::resolve(real) == real {
+        Ok(())
+    } else {
+        Err(std::io::Error::other("its path now leads through a link"))
+    }
 }

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use subagent_model::{Block, ToolCall, ToolSpec};
-use subagent_policy::Action;
+use subagent_policy::{Action, Confinement};
+use subagent_sandbox::Sandbox;
 
 use crate::Workspace;
 
@@ -35,12 +36,17 @@ pub fn spec(name: &str, description: &str, properties: Value, required: &[&str])
     ToolSpec { name: name.to_owned(), description: description.to_owned(), input_schema }
 }
 
+pub type Work = BoxFuture<'static, Result<Output, String>>;
+pub type ConfinedWork = Box<dyn FnOnce(Arc<Sandbox>, Confinement) -> Work + Send>;
+
 /// A call that is ready to run. Dropping its future stops it.
 pub struct Prepared {
     pub action: Action,
     /// What the call is about, in a few words for the user.
     pub subject: String,
-    pub work: BoxFuture<'static, Result<Output, String>>,
+    pub work: Work,
+    /// For a command: the same work, in the sandbox.
+    pub confined: Option<ConfinedWork>,
     /// Set where the work should go on while the agent takes further turns.
     pub background: Option<Background>,
     /// The gate stops any other work at its own deadline.
@@ -62,6 +68,7 @@ impl Prepared {
             action,
             subject: subject.into(),
             work: Box::pin(work),
+            confined: None,
             background: None,
             keeps_own_deadline: false,
         }
@@ -94,6 +101,8 @@ pub struct Output {
     pub content: Vec<Block>,
     pub is_error: bool,
     pub changed_files: Vec<PathBuf>,
+    /// Something that the user should hear of too.
+    pub notice: Option<String>,
     /// The result as a JSON object, for hooks and `stream-json`.
     pub details: Value,
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
 use subagent_disk::Stamp;
 use subagent_policy::{Policy, Target};
+use subagent_sandbox::{Layer, Sandbox};
 
 use crate::Environment;
 
@@ -22,6 +23,7 @@ pub struct WorkspaceSetup {
     pub tool_timeout: Duration,
     pub bash_timeout: Duration,
     pub bash_max_timeout: Duration,
+    pub sandbox: OnceLock<Result<Arc<Sandbox>, String>>,
 }
 
 impl WorkspaceSetup {
@@ -38,6 +40,8 @@ pub struct Workspace {
     wants_details: bool,
     /// How each file stood when this agent last read or wrote it.
     seen: Mutex<HashMap<PathBuf, Stamp>>,
+    /// Holds what its confined commands have built, for as long as the agent lives.
+    pub(crate) layer: Mutex<Option<Layer>>,
 }
 
 impl Workspace {
@@ -50,7 +54,14 @@ impl Workspace {
         // At four bytes a token, this is a quarter of the window.
         let max_result_bytes = window
             .map_or(MAX_RESULT_BYTES, |tokens| MAX_RESULT_BYTES.min(tokens as usize).max(1000));
-        Workspace { policy, setup, max_result_bytes, wants_details, seen: Mutex::default() }
+        Workspace {
+            policy,
+            setup,
+            max_result_bytes,
+            wants_details,
+            seen: Mutex::default(),
+            layer: Mutex::default(),
+        }
     }
 
     pub fn cwd(&self) -> &Path {
@@ -63,6 +74,21 @@ impl Workspace {
 
     pub fn show(&self, path: &Path) -> String {
         self.policy.places.show(path)
+    }
+
+    /// Found by trying, at the first command that needs it. The error says what to install.
+    pub fn sandbox(&self) -> Result<Arc<Sandbox>, String> {
+        let WorkspaceSetup { environment, output_folder, sandbox, .. } = &*self.setup;
+        sandbox
+            .get_or_init(|| {
+                Sandbox::detect(
+                    &environment.0,
+                    &self.policy.places.project,
+                    &output_folder.with_file_name("scratch"),
+                )
+                .map(Arc::new)
+            })
+            .clone()
     }
 
     /// Builds a result's details only where something will read them.

@@ -28,6 +28,7 @@ pub(super) struct SettingsFile {
     pub enabled_plugins: BTreeMap<String, Value>,
     pub claude_md_excludes: Vec<String>,
     pub fallback_model: Value,
+    pub sandbox: Sandbox,
     pub disabled_mcpjson_servers: Vec<String>,
     pub auto_memory_enabled: Option<bool>,
     pub auto_compact_window: Option<u64>,
@@ -46,6 +47,21 @@ pub(super) struct Permissions {
     pub deny_instead_of_prompting: bool,
     pub block_reads_outside_working_directories: bool,
     pub block_writes_outside_working_directories: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Sandbox {
+    pub filesystem: SandboxFilesystem,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct SandboxFilesystem {
+    pub allow_read: Vec<String>,
+    pub allow_write: Vec<String>,
+    pub deny_read: Vec<String>,
+    pub deny_write: Vec<String>,
 }
 
 fn keyword<'de, D: Deserializer<'de>, K: Keyword>(deserializer: D) -> Result<Option<K>, D::Error> {
@@ -85,6 +101,8 @@ impl SettingsFile {
                 ("hooks", self.hooks.clone()),
                 ("disableAllHooks", json!(self.disable_all_hooks)),
                 ("env", json!(self.env)),
+                ("sandbox.filesystem.allowRead", json!(self.sandbox.filesystem.allow_read)),
+                ("sandbox.filesystem.allowWrite", json!(self.sandbox.filesystem.allow_write)),
                 ("model", json!(self.model)),
                 ("fallbackModel", self.fallback_model.clone()),
                 ("apiKeyHelper", json!(self.api_key_helper)),
@@ -110,6 +128,13 @@ impl SettingsFile {
         SettingsFile {
             permissions,
             agent: self.agent,
+            sandbox: Sandbox {
+                filesystem: SandboxFilesystem {
+                    allow_read: Vec::new(),
+                    allow_write: Vec::new(),
+                    ..self.sandbox.filesystem
+                },
+            },
             effort_level: self.effort_level,
             available_models: self.available_models,
             disabled_mcpjson_servers: self.disabled_mcpjson_servers,

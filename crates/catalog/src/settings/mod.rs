@@ -149,6 +149,20 @@ impl Settings {
         {
             self.bypass_disabled_by = Some(place.clone());
         }
+        let (listed, sandbox) = (file.sandbox.filesystem, &mut self.rules.sandbox);
+        for (paths, all) in [
+            (listed.allow_read, &mut sandbox.allow_read),
+            (listed.allow_write, &mut sandbox.allow_write),
+            (listed.deny_read, &mut sandbox.deny_read),
+            (listed.deny_write, &mut sandbox.deny_write),
+        ] {
+            for path in paths.iter().map(|path| path.trim_end_matches("/**")) {
+                if path.contains('*') {
+                    self.notices.push(format!("{place}: `sandbox.filesystem` takes plain paths, so `{path}` has no effect; use a Read or Edit rule"));
+                }
+                all.push(host.expand(&layer.slash, path));
+            }
+        }
         self.never_asks |= permissions.deny_instead_of_prompting;
         self.rules.blocks_outside_reads |= permissions.block_reads_outside_working_directories;
         self.rules.blocks_outside_writes |= permissions.block_writes_outside_working_directories;

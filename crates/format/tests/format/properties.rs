@@ -178,4 +178,29 @@ proptest! {
         prop_assert_eq!(resaved.definition, clean.definition, "{}", text);
         prop_assert!(resaved.problems.iter().all(|p| p.severity < Severity::Blocker), "{}", text);
     }
+
+    #[test]
+    fn damage_never_widens_the_pool_unannounced(
+        description in select(vec!["Reviews code.", "Use when: asked", "|\n  Reviews\n  code.", "\"Reviews code.\"", "Go.\n<example>\nuser: hi\n</example>"]),
+        tools in select(vec!["Read, Bash(git diff:*)", "[Read, \"Bash(git diff:*)\"]", "\n  - Read\n  - Bash(git diff:*)"]),
+        order in Just(vec![0, 1, 2, 3, 4]).prop_shuffle(),
+        (at, removed) in (any::<prop::sample::Index>(), 0..2usize),
+        // A `#` makes a comment, which is a way to switch a key off on purpose.
+        inserted in select([FRAGMENTS, &["", "", "", "", "", "x", " "]].concat()).prop_filter("a comment", |text| !text.contains('#')),
+    ) {
+        let lines = ["name: a".to_owned(), format!("description: {description}"), format!("tools: {tools}"), "disallowedTools: Read(.env)".into(), "metadata:\n  team: x".into()];
+        let mut text = format!("---\n{}\n---\nBody\n", order.iter().map(|index| lines[*index].as_str()).collect::<Vec<_>>().join("\n"));
+        let at = at.index(text.len() - 1);
+        text.replace_range(at..at + removed, inserted);
+
+        let parsed = parse(&text);
+        let is_listed = |entry: &ToolEntry| match entry.name {
+            ToolName::Builtin(Tool::Read) => true,
+            ToolName::Builtin(Tool::Bash) => entry.scope.is_some(),
+            _ => entry.is_unknown(),
+        };
+        let agent = &parsed.definition;
+        let is_as_narrow = agent.tools.as_ref().is_some_and(|tools| tools.iter().all(is_listed)) && !agent.disallowed_tools.is_empty();
+        prop_assert!(is_as_narrow || parsed.problems.iter().any(|problem| problem.severity >= Severity::Warning), "{text}");
+    }
 }

@@ -3,6 +3,7 @@
 mod matching;
 mod parse;
 pub(crate) mod programs;
+mod reach;
 mod words;
 mod wrappers;
 

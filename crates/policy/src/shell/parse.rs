@@ -4,7 +4,7 @@
 use tree_sitter::{Node, Parser};
 
 use super::words::{has_live_syntax, read_word};
-use super::{Command, Redirect, Script, wrappers};
+use super::{Command, Redirect, Script, Word, wrappers};
 
 const MAX_CHARS: usize = 100_000;
 const MAX_TREE_DEPTH: usize = 200;
@@ -45,6 +45,12 @@ const KEYWORDS: &[&str] = &[
     "!",
 ];
 
+/// Bash evaluates what is assigned to these, and an array subscript there can run a command.
+const EVALUATED_VARIABLES: &[&str] = &[
+    "RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "LINENO", "BASHPID", "PS4", "BASH_ENV",
+    "ENV",
+];
+
 pub(super) fn parse(text: &str, nesting: usize) -> Script {
     let mut walk =
         Walk { text, script: Script { text: text.to_owned(), ..Script::default() }, read_to: 0 };
@@ -64,7 +70,29 @@ pub(super) fn parse(text: &str, nesting: usize) -> Script {
         walk.give_up("it holds a control character");
     }
     wrappers::add_inner_commands(&mut walk.script, nesting);
+    if walk.script.all_commands().any(evaluates_its_words) {
+        walk.give_up("it has bash evaluate a variable's name or value");
+    }
     walk.script
+}
+
+/// Builtins that take the name of a variable also evaluate a subscript in it, even a quoted one.
+fn evaluates_its_words(command: &Command) -> bool {
+    let arguments = command.arguments();
+    let is_suspect = |word: &Word| {
+        !word.is_literal
+            || word.text.contains('[')
+            || EVALUATED_VARIABLES.contains(&word.text.as_str())
+    };
+    let names_a_variable = |word: &Word| word.text.starts_with("-v") || !word.is_literal;
+    command.assignments.iter().any(|name| EVALUATED_VARIABLES.contains(&name.as_str()))
+        || match command.program() {
+            "let" | "mapfile" | "readarray" | "compgen" | "declare" | "typeset" | "local" => true,
+            "read" | "getopts" | "wait" | "unset" => arguments.iter().any(is_suspect),
+            "printf" => arguments.first().is_some_and(names_a_variable),
+            "test" | "[" => arguments.iter().any(names_a_variable),
+            _ => false,
+        }
 }
 
 struct Walk<'a> {

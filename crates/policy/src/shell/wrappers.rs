@@ -37,7 +37,10 @@ pub(super) fn add_inner_commands(script: &mut Script, nesting: usize) {
         };
         let runs_input = match program {
             "source" | "." => command.operands().next().is_some_and(reads_input),
-            "xargs" => false,
+            // Its input can become the name of the program that a wrapper runs.
+            "xargs" => command.arguments().iter().any(|word| {
+                WRAPPERS.contains(&word.text.as_str()) || SHELLS.contains(&word.text.as_str())
+            }),
             _ => {
                 is_shell
                     && !has_text
@@ -122,7 +125,7 @@ fn wrapped_commands(command: &Command) -> Vec<Command> {
 }
 
 /// `git -C dir push` as `git push`.
-fn without_git_options(command: &Command) -> Option<Command> {
+pub(super) fn without_git_options(command: &Command) -> Option<Command> {
     let mut rest = command.arguments();
     while let Some(option) = rest.first().filter(|word| word.text.starts_with('-')) {
         rest =

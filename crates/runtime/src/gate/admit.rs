@@ -3,7 +3,7 @@
 use serde_json::json;
 use subagent_format::{HookEvent, Mode, ToolName};
 use subagent_model::ToolCall;
-use subagent_policy::{Action, Call, Question, Verdict};
+use subagent_policy::{Action, Call, Confinement, Question, Verdict};
 use subagent_tools::Prepared;
 
 use super::Gate;
@@ -83,12 +83,14 @@ impl Gate {
         let from_hook = self.consult(HookEvent::PreToolUse, offered, candidate).await?;
         let Some(question) = self.open_question(candidate, from_hook)? else { return Ok(()) };
         let from_hook = self.consult(HookEvent::PermissionRequest, offered, candidate).await?;
-        match from_hook {
-            Some(Permission::Allow) => self.judge(candidate).map(drop),
-            _ => {
-                self.judge(candidate)?;
-                self.ask_user(candidate, &question).await
-            }
+        // That hook too may have rewritten the call.
+        if let Verdict::Confine(Confinement { otherwise: None, .. }) = self.judge(candidate)? {
+            return Err(candidate.refuse("no command is approved in plan mode".to_owned()));
+        }
+        if from_hook == Some(Permission::Allow) {
+            Ok(())
+        } else {
+            self.ask_user(candidate, &question).await
         }
     }
 
@@ -124,18 +126,62 @@ impl Gate {
     /// A hook's "allow" stands in for an allow rule, so it settles only what such a rule could.
     fn open_question(
         &self,
-        candidate: &Admitted,
+        candidate: &mut Admitted,
         from_hook: Option<Permission>,
     ) -> Result<Option<Question>, Stopped> {
-        Ok(match (self.judge(candidate)?, from_hook) {
-            (_, Some(Permission::Ask(why))) => Some(Question {
+        let is_settled = |question: &Question| {
+            from_hook == Some(Permission::Allow) && !question.rules.is_empty()
+        };
+        match (self.judge(candidate)?, &from_hook) {
+            (Verdict::Confine(Confinement { otherwise: None, .. }), Some(Permission::Ask(why))) => {
+                Err(candidate.refuse(format!(
+                    "a hook wants it confirmed ({why}), and no command is approved in plan mode"
+                )))
+            }
+            (_, Some(Permission::Ask(why))) => Ok(Some(Question {
                 why: format!("a hook wants it confirmed ({why})"),
                 rules: Vec::new(),
-            }),
-            (Verdict::Ask(question), Some(Permission::Allow)) if !question.rules.is_empty() => None,
-            (Verdict::Ask(question), _) => Some(question),
-            _ => None,
-        })
+            })),
+            (Verdict::Ask(question), _) => {
+                Ok(Some(question).filter(|question| !is_settled(question)))
+            }
+            (Verdict::Confine(confinement), _)
+                if confinement.otherwise.as_ref().is_some_and(|question| {
+                    is_settled(question) || self.approvals.has_granted(question)
+                }) =>
+            {
+                Ok(None)
+            }
+            (Verdict::Confine(confinement), _) => self.confine(candidate, confinement),
+            (Verdict::Allow | Verdict::Deny(_), _) => Ok(None),
+        }
+    }
+
+    /// Moves the call's work into the sandbox. Where the sandbox cannot do the job, it is a question.
+    fn confine(
+        &self,
+        candidate: &mut Admitted,
+        confinement: Confinement,
+    ) -> Result<Option<Question>, Stopped> {
+        let sandbox = self.workspace.sandbox().and_then(|sandbox| match &sandbox.shortfall {
+            Some(why) if !confinement.works_read_only => Err(why.clone()),
+            _ => Ok(sandbox),
+        });
+        let why = match (sandbox, candidate.prepared.confined.take()) {
+            (Ok(sandbox), Some(confined)) => {
+                candidate.prepared.work = confined(sandbox, confinement);
+                return Ok(None);
+            }
+            (sandbox, _) => {
+                format!("it cannot be confined ({})", sandbox.err().unwrap_or_default())
+            }
+        };
+        match confinement.otherwise {
+            Some(question) => Ok(Some(Question { why, ..question })),
+            None => {
+                Err(candidate.refuse(format!("in plan mode every command is confined, and {why}")))
+            }
+        }
     }
 
     async fn ask_user(&self, candidate: &mut Admitted, question: &Question) -> Result<(), Stopped> {

@@ -2,13 +2,12 @@
 
 use std::time::Instant;
 
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use subagent_catalog::framed;
 use subagent_format::HookEvent;
 use subagent_model::{Block, ToolCall};
 use subagent_policy::Action;
-use subagent_tools::{Background, Output, Prepared, bounded};
+use subagent_tools::{Background, Output, Prepared, Work, bounded};
 use tokio::time::timeout;
 
 use super::Gate;
@@ -18,7 +17,7 @@ use crate::{Event, lock};
 impl Gate {
     pub(super) async fn execute(&self, admitted: Admitted) -> Output {
         let Admitted { call, prepared, is_plumbing } = admitted;
-        let Prepared { action, subject, work, background, keeps_own_deadline } = prepared;
+        let Prepared { action, subject, work, background, keeps_own_deadline, .. } = prepared;
         self.run.emit(Event::CallStarted { call: &call, subject: &subject });
         let (started, deadline) = (Instant::now(), self.run.supervisor.limits.tool_timeout);
         let outcome = match background {
@@ -29,9 +28,12 @@ impl Gate {
             }),
         };
         let mut output = outcome.unwrap_or_else(Output::error);
+        if let Some(notice) = &output.notice {
+            self.run.notice(&format!("`{}` ran `{subject:.80}`. {notice}", self.run.info.name));
+        }
         if matches!(
             action,
-            Action::Write(_) | Action::Shell(_) | Action::External { is_read_only: false }
+            Action::Write(_) | Action::Shell { .. } | Action::External { is_read_only: false }
         ) {
             self.run.supervisor.files_may_have_changed();
         }
@@ -53,11 +55,7 @@ impl Gate {
     }
 
     /// It runs until it ends, is stopped, or its agent has answered.
-    fn detach(
-        &self,
-        work: BoxFuture<'static, Result<Output, String>>,
-        background: &Background,
-    ) -> Output {
+    fn detach(&self, work: Work, background: &Background) -> Output {
         let id = format!("b{:08x}", fastrand::u32(..));
         let (run, stop) = (self.run.clone(), self.run.cancellation().child_token());
         run.family.enrol_command(id.clone(), stop.clone());
@@ -73,6 +71,7 @@ impl Gate {
                 let output = outcome.unwrap_or_else(Output::error);
                 let status = if output.is_error { "failed" } else { "completed" };
                 run.family.take_command(&id);
+                run.tally(|tally| tally.files_changed.extend(output.changed_files));
                 run.supervisor.files_may_have_changed();
                 run.family.post(framed(
                     "task-notification",

@@ -8,6 +8,8 @@ pub mod trust;
 
 use std::time::Duration;
 
+use subagent_tools::descendants;
+
 use crate::exit::{Exit, Failure};
 
 /// One thread is enough, and the cheapest: the work is waiting, and searches have their own.
@@ -17,8 +19,10 @@ pub fn block_on(work: impl Future<Output = Result<Exit, Failure>>) -> Result<Exi
         .max_blocking_threads(16)
         .build()
         .map_err(Failure::failed)?;
+    descendants::adopt_orphans();
     let outcome = runtime.block_on(work);
     // A write in progress gets to finish; a stuck read does not hold up the exit.
     runtime.shutdown_timeout(Duration::from_millis(500));
+    descendants::end_all();
     outcome
 }

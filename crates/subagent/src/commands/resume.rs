@@ -1,6 +1,6 @@
 //! `subagent resume`, `--resume` and `--continue`.
 
-use subagent_runtime::{Host, StoredSession};
+use subagent_runtime::StoredSession;
 
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
@@ -9,7 +9,7 @@ use crate::{input, signals};
 
 /// Without an ID, the latest run of this folder.
 pub fn find(id: Option<&str>) -> Result<StoredSession, Failure> {
-    let host = Host::of_this_process(None)?;
+    let host = crate::environment::host(None)?;
     Ok(id.map_or_else(|| StoredSession::latest_here(&host), |id| StoredSession::find(&host, id))?)
 }
 

@@ -154,6 +154,7 @@ fn the_stricter_mode_wins_and_only_a_trusted_file_loosens_an_unstated_one() {
         ("acceptEdits", &["--trust", "--permission-mode", "default"], false),
         ("plan", &["--allowedTools", "Write"], false),
         ("default", BYPASS, false),
+        ("acceptEdits", BYPASS, true),
         ("dontAsk", &["--allowedTools", "Write"], true),
     ] {
         let project = Project::new();
@@ -220,7 +221,7 @@ fn provider_keys_reach_no_shell() {
         .env("OWN_KEY", KEY)
         .env("HARMLESS", "kept")
         .config("[providers.own]\nbase_url = 'http://127.0.0.1:1'\napi_key_env = 'OWN_KEY'");
-    let results = project.results_of("", BYPASS, [bash("env")]);
+    let results = project.results_of("", BYPASS, [bash("env; cat /proc/$PPID/environ")]);
     assert_has!(results[0].text, "HARMLESS=kept");
     assert_lacks!(results[0].text, KEY);
 }

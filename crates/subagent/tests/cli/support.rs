@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -19,6 +21,8 @@ pub struct Project {
     pub home: PathBuf,
     /// Where the binary starts; the root unless a test changes it.
     pub cwd: PathBuf,
+    /// Programs run as this user instead of the one that runs the tests.
+    user: Option<u32>,
     variables: Vec<(String, String)>,
     _scratch: tempfile::TempDir,
 }
@@ -62,6 +66,7 @@ impl Project {
             cwd: root.clone(),
             root,
             home,
+            user: None,
             variables: Vec::new(),
             _scratch: scratch,
         };
@@ -141,7 +146,24 @@ impl Project {
 
     /// Any program, with nothing of this process's environment.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(if self.user.is_some() && program.as_ref() == BINARY {
+            self.path("../subagent").into()
+        } else {
+            program.as_ref().to_owned()
+        });
+        if let Some(user) = self.user {
+            let owner = format!("{user}:{user}");
+            assert!(
+                Command::new("chown")
+                    .env_clear()
+                    .args(["-hR", &owner])
+                    .arg(self.path(".."))
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            command.uid(user).gid(user);
+        }
         command.env_clear().envs(self.variables.iter().cloned()).current_dir(&self.cwd);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -308,5 +330,60 @@ impl Project {
     #[track_caller]
     pub fn assert_no_process_is_left(&self) {
         wait_until("no process is left", || self.processes().is_empty());
+    }
+}
+
+impl Project {
+    /// One for the user who runs the tests and, if that is root, one for an ordinary user too.
+    pub fn for_each_user() -> Vec<Project> {
+        const NOBODY: u32 = 65534;
+        let ordinary = rustix::process::geteuid().is_root().then(|| {
+            let project = Project { user: Some(NOBODY), ..Project::new() };
+            // The build folder may be closed to that user.
+            assert!(
+                Command::new("cp")
+                    .env_clear()
+                    .arg(BINARY)
+                    .arg(project.path("../subagent"))
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            project
+        });
+        [Project::new()].into_iter().chain(ordinary).collect()
+    }
+
+    pub fn is_ordinary_user(&self) -> bool {
+        self.user.is_some()
+    }
+
+    /// Leaves `bwrap` off PATH, and everything else on it.
+    pub fn without_bubblewrap(mut self) -> Project {
+        for program in fs::read_dir("/usr/bin")
+            .unwrap()
+            .map(|entry| entry.unwrap())
+            .filter(|program| program.file_name() != "bwrap")
+        {
+            self.link(&format!("../bin/{}", program.file_name().display()), program.path());
+        }
+        let folder = self.home.with_file_name("bin");
+        self.env("PATH", &folder.to_string_lossy());
+        self
+    }
+
+    /// Every path below a folder, with its mode, time and bytes.
+    pub fn snapshot(&self, folder: &str) -> Vec<(PathBuf, u32, i64, Vec<u8>)> {
+        let (mut found, mut pending) = (Vec::new(), vec![self.path(folder)]);
+        while let Some(path) = pending.pop() {
+            let metadata = path.symlink_metadata().unwrap();
+            if metadata.is_dir() {
+                pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            }
+            let bytes = if metadata.is_file() { fs::read(&path).unwrap() } else { Vec::new() };
+            found.push((path, metadata.mode(), metadata.mtime(), bytes));
+        }
+        found.sort();
+        found
     }
 }

@@ -1,0 +1,115 @@
+//! What becomes of a command that nobody approved: it may do what the agent's other tools could.
+
+use std::path::{Path, PathBuf};
+
+use subagent_format::{Keyword, Mode, Tool};
+
+use crate::shell::Script;
+use crate::{Action, Call, Confinement, Policy, Question, Target, Verdict};
+
+/// `sandbox.filesystem` in settings.
+#[derive(Debug, Clone, Default)]
+pub struct SandboxPaths {
+    pub allow_read: Vec<PathBuf>,
+    pub allow_write: Vec<PathBuf>,
+    pub deny_read: Vec<PathBuf>,
+    pub deny_write: Vec<PathBuf>,
+}
+
+impl Policy {
+    /// `rules` would approve the line.
+    pub(crate) fn confine(
+        &self,
+        script: &Script,
+        asks_to_leave: bool,
+        rules: Vec<String>,
+    ) -> Verdict {
+        let is_plan = self.mode == Mode::Plan;
+        let observes = self.observes();
+        let keeps_writes = !observes && self.edits_freely();
+        // An author who scopes Bash has chosen its commands; otherwise `cat` would undo a Read scope.
+        let has_read_scope = self.pool.offers(Tool::Read.word())
+            && !self.pool.offers_unscoped(Tool::Read)
+            && self.pool.offers_unscoped(Tool::Bash);
+        let obstacle = match script.needs_outside() {
+            _ if asks_to_leave => Some("it asks to leave the sandbox"),
+            Some(need) => Some(need),
+            None if !self.places.is_working(&self.places.cwd) => {
+                Some("there is no working directory to confine it to")
+            }
+            None if has_read_scope => Some("it could read past the agent's Read scope"),
+            None => (!observes && !keeps_writes && !script.only_reads())
+                .then_some("it may change files"),
+        };
+        match obstacle {
+            Some(why) if is_plan => {
+                Verdict::Deny(format!("in plan mode every command is confined, and {why}"))
+            }
+            Some(why) => Verdict::ask(why, rules),
+            None => {
+                let otherwise = (!is_plan)
+                    .then(|| Question { why: "no rule allows this command".to_owned(), rules });
+                Verdict::Confine(Confinement {
+                    keeps_writes,
+                    works_read_only: observes || script.only_reads(),
+                    otherwise,
+                })
+            }
+        }
+    }
+
+    /// Whether nothing that it does may change the project.
+    pub fn observes(&self) -> bool {
+        self.mode == Mode::Plan || self.pool.is_observer()
+    }
+
+    /// Whether its edits pass anywhere in the working directory without a question.
+    pub fn edits_freely(&self) -> bool {
+        let anywhere = self.places.cwd.join("any file at all");
+        self.writes_unasked(self.places.resolved(anywhere.clone(), anywhere))
+    }
+
+    fn writes_unasked(&self, target: Target) -> bool {
+        let action = Action::Write(target);
+        let passes = |tool: &Tool| {
+            self.judge(&Call {
+                tool: tool.word(),
+                input: &serde_json::Value::Null,
+                action: &action,
+            }) == Verdict::Allow
+        };
+        [Tool::Write, Tool::Edit].iter().any(passes)
+    }
+
+    /// Whether a confined command's change to this path, which has no link above it, is kept.
+    pub fn keeps_shell_write(&self, path: &Path) -> bool {
+        !self.is_closed_to_writes(path)
+            && self.writes_unasked(self.places.resolved(path.to_owned(), path.to_owned()))
+    }
+
+    /// Whether the path is protected or denied, so that not even a scratch copy of it should last.
+    pub fn is_closed_to_writes(&self, path: &Path) -> bool {
+        self.is_protected(path)
+            || self.rules.sandbox.deny_write.iter().any(|closed| path.starts_with(closed))
+            || self.write_denial(&self.places.resolved(path.to_owned(), path.to_owned())).is_some()
+    }
+
+    /// The folders below which some deny or ask rule on reading could match.
+    pub fn restricted_read_roots(&self) -> Vec<PathBuf> {
+        let rules = self
+            .pool
+            .denials
+            .iter()
+            .chain(&self.rules.ask)
+            .filter(|rule| rule.effect() == Some(subagent_format::Effect::ReadsFiles));
+        rules
+            .flat_map(|rule| rule.roots())
+            .flat_map(|root| [root.clone(), self.places.in_own_checkout(root)])
+            .collect()
+    }
+
+    pub fn hides_from_shell(&self, path: &Path) -> bool {
+        let target = self.places.resolved(path.to_owned(), path.to_owned());
+        self.read_denial(&target).or_else(|| self.read_question(&target)).is_some()
+    }
+}
