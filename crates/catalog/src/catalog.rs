@@ -93,6 +93,27 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn open(host: Host, sources: Sources) -> Result<Catalog, Error> {
+        Catalog::open_trusting(host, sources, None)
+    }
+
+    /// This configuration, trusted no further than it is, for work in a copy of the project.
+    pub fn for_copy(&self, copy: Host) -> Result<Catalog, Error> {
+        let plugin_dirs = self
+            .sources
+            .plugin_dirs
+            .iter()
+            .map(|folder| self.host.expand(&self.host.cwd, &folder.to_string_lossy()))
+            .collect();
+        let sources = Sources {
+            config_from: Some(self.project.root.clone()),
+            add_dirs: Vec::new(),
+            plugin_dirs,
+            ..self.sources.clone()
+        };
+        Catalog::open_trusting(copy, sources, Some(self.trust.clone()))
+    }
+
+    fn open_trusting(host: Host, sources: Sources, trust: Option<Trust>) -> Result<Catalog, Error> {
         let folders = |flag: &str, paths: &[PathBuf]| -> Result<Vec<PathBuf>, Error> {
             let folder = |path: &PathBuf| {
                 let folder = host.expand(&host.cwd, &path.to_string_lossy());
@@ -109,7 +130,7 @@ impl Catalog {
         let config_from = folders("--config-from", sources.config_from.as_slice())?.pop();
         let trusted_now =
             if sources.trust { Some(PathBuf::from("/")) } else { config_from.clone() };
-        let trust = Trust::load(&host, trusted_now)?;
+        let trust = trust.map_or_else(|| Trust::load(&host, trusted_now), Ok)?;
         let project = ProjectFolders::new(&host, config_from);
         let mut settings = Settings::load(&host, &sources, &project, &trust)?;
         let mut notices = std::mem::take(&mut settings.notices);

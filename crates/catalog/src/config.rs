@@ -86,6 +86,7 @@ impl Config {
             providers: self.providers.clone(),
             aliases: self.aliases.clone(),
             models: self.models.clone(),
+            retired: Vec::new(),
         }
     }
 }

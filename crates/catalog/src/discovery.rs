@@ -51,15 +51,7 @@ impl Catalog {
                 plugin: None,
             });
         }
-        for plugin in &self.plugins {
-            let roots =
-                plugin.declared_paths("agents").unwrap_or_else(|| vec![plugin.root.join("agents")]);
-            trees.extend(roots.into_iter().map(|root| AgentTree {
-                root,
-                scope: Scope::Plugin,
-                plugin: Some(plugin.clone()),
-            }));
-        }
+        trees.extend(self.plugins.iter().flat_map(AgentTree::of_plugin));
         let mut seen = HashSet::new();
         trees.retain(|tree| seen.insert(tree.root.clone()));
         trees
@@ -128,35 +120,48 @@ impl Catalog {
 }
 
 impl AgentTree {
+    pub fn of_plugin(plugin: &Arc<Plugin>) -> Vec<AgentTree> {
+        let roots =
+            plugin.declared_paths("agents").unwrap_or_else(|| vec![plugin.root.join("agents")]);
+        roots
+            .into_iter()
+            .map(|root| AgentTree { root, scope: Scope::Plugin, plugin: Some(plugin.clone()) })
+            .collect()
+    }
+
     fn load(&self, path: &Path) -> Loaded {
         let bytes = subagent_disk::read(path, MAX_FILE_BYTES)
             .map_err(|error| skipped(path, self.scope, None, format!("cannot be read: {error}")))?;
         let text = decode(&bytes);
-        self.agent_from(path, &text, parse(&text)).map(Arc::new)
-    }
-
-    /// The agent that a parsed file of this tree defines.
-    pub fn agent_from(
-        &self,
-        path: &Path,
-        text: &str,
-        mut parsed: Parsed,
-    ) -> Result<Agent, Skipped> {
-        let name = match &self.plugin {
-            Some(plugin) => Some(self.name_in_plugin(plugin, path, text, &mut parsed)),
-            None => parsed.definition.name.clone(),
-        };
-        let fatal = parsed.problems.iter().find(|problem| problem.severity == Severity::Fatal);
-        if let Some(fatal) = fatal {
-            let reason =
-                format!("line {}: {}", line_and_column(text, fatal.span.start).0, fatal.message);
-            return Err(skipped(path, self.scope, name, reason));
-        }
-        let mut agent = Agent::new(name.unwrap_or_default(), self.scope, Some(path), text, parsed);
+        let mut parsed = parse(&text);
+        let mut agent = Agent::new(
+            self.name_of(path, &text, &mut parsed)?,
+            self.scope,
+            Some(path),
+            &text,
+            parsed,
+        );
         if let Some(plugin) = &self.plugin {
             adopt(&mut agent, plugin);
         }
-        Ok(agent)
+        Ok(Arc::new(agent))
+    }
+
+    /// The name that a parsed file of this tree loads under. Problems that do not apply here are removed.
+    pub fn name_of(&self, path: &Path, text: &str, parsed: &mut Parsed) -> Result<String, Skipped> {
+        let name = match &self.plugin {
+            Some(plugin) => Some(self.name_in_plugin(plugin, path, text, parsed)),
+            None => parsed.definition.name.clone(),
+        };
+        match parsed.problems.iter().find(|problem| problem.severity == Severity::Fatal) {
+            Some(fatal) => Err(skipped(
+                path,
+                self.scope,
+                name,
+                format!("line {}: {}", line_and_column(text, fatal.span.start).0, fatal.message),
+            )),
+            None => Ok(name.unwrap_or_default()),
+        }
     }
 
     /// A plugin's file needs no `name`, nor any frontmatter, and its name may hold a colon.
@@ -189,7 +194,7 @@ impl AgentTree {
 
 /// Applies what is different for a plugin's agents.
 fn adopt(agent: &mut Agent, plugin: &Arc<Plugin>) {
-    for key in [Key::Hooks, Key::McpServers, Key::PermissionMode, Key::InitialPrompt] {
+    for key in Key::LOST_IN_PLUGINS {
         if let Some(line) = agent.line_of(key) {
             let message = format!(
                 "`{key}` is ignored in a plugin's agent; copy the file to .claude/agents to use it"

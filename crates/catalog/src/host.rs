@@ -26,6 +26,7 @@ pub struct Host {
     pub claude_dir: PathBuf,
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
+    pub cache_dir: PathBuf,
     /// Highest first.
     pub managed_dirs: Vec<PathBuf>,
     pub variables: Variables,
@@ -72,6 +73,7 @@ impl Host {
                 .unwrap_or_else(|| resolve(&home.join(".claude"))),
             config_dir: ours("XDG_CONFIG_HOME", ".config"),
             state_dir: ours("XDG_STATE_HOME", ".local/state"),
+            cache_dir: ours("XDG_CACHE_HOME", ".cache"),
             managed_dirs: [PathBuf::from(MANAGED_FOLDER)]
                 .into_iter()
                 .chain(path_in("SUBAGENT_MANAGED_DIR"))

@@ -26,7 +26,7 @@ pub use files::{Error, json_or_file, markdown_files};
 pub use framing::framed;
 pub use host::Host;
 pub use instructions::{Instruction, Instructions};
-pub use listing::{Listing, describe};
+pub use listing::{LISTING_BUDGET_TOKENS, Listing, describe, without_examples};
 pub use mcp::{McpServer, McpServers};
 pub use plugins::Plugin;
 pub use ranking::rank;

@@ -7,7 +7,7 @@ use subagent_model::estimate_tokens;
 
 use crate::{Agent, framed, rank};
 
-const BUDGET_TOKENS: u64 = 15_000;
+pub const LISTING_BUDGET_TOKENS: u64 = 15_000;
 const SHORTLIST_BYTES: usize = 35_000;
 /// In a shortlist, more agents described briefly beat fewer described in full.
 const BRIEF_BYTES: usize = 400;
@@ -23,7 +23,8 @@ pub struct Listing {
 impl Listing {
     /// `agents` all have a description. `prompt` decides which are described when not all fit.
     pub fn new(agents: &[&Agent], prompt: &str, window: Option<u64>) -> Listing {
-        let budget = window.map_or(BUDGET_TOKENS, |window| BUDGET_TOKENS.min(window / 4));
+        let budget =
+            window.map_or(LISTING_BUDGET_TOKENS, |window| LISTING_BUDGET_TOKENS.min(window / 4));
         let tokens: u64 = agents.iter().map(|agent| estimate_tokens(description(agent))).sum();
         let listing = |text: &str, is_shortlist, remedy: Option<&str>| {
             Listing {
@@ -103,7 +104,7 @@ fn shortlist(agents: &[&Agent], prompt: &str, bytes: usize) -> String {
     }
 }
 
-pub(crate) fn without_examples(description: &str) -> Cow<'_, str> {
+pub fn without_examples(description: &str) -> Cow<'_, str> {
     let Some((before, rest)) = description.split_once("<example>") else {
         return description.into();
     };

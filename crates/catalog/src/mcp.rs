@@ -51,10 +51,7 @@ impl Catalog {
                    place: &str,
                    plugin: Option<&Arc<Plugin>>| {
             for (name, entry) in entries {
-                let name = plugin.map_or_else(
-                    || name.clone(),
-                    |plugin| format!("plugin_{}_{name}", plugin.name),
-                );
+                let name = plugin.map_or_else(|| name.clone(), |plugin| plugin.server_name(name));
                 let server = self.mcp_server(&name, entry, place, plugin, &mut found.notices);
                 found.by_name.insert(server.name.clone(), server);
             }
@@ -111,6 +108,17 @@ impl Catalog {
             );
         }
         Ok(found)
+    }
+
+    /// The names of all configured servers, whether or not the project is trusted.
+    pub fn mcp_server_names(&self) -> std::collections::HashSet<String> {
+        let in_project = self
+            .project_server_files()
+            .unwrap_or_default()
+            .into_iter()
+            .flat_map(|(_, entries)| entries);
+        let in_project = in_project.map(|(name, _)| McpServer::name_for(&name));
+        self.mcp_servers().unwrap_or_default().by_name.into_keys().chain(in_project).collect()
     }
 
     /// One entry, with `${VAR}` and `${VAR:-default}` expanded in its strings.

@@ -26,7 +26,8 @@ struct Installed {
 }
 
 impl Plugin {
-    fn open(root: &Path, id: Option<&str>, host: &Host) -> Result<Plugin, Error> {
+    /// `id` is `name@marketplace` for an installed plugin.
+    pub fn open(root: &Path, id: Option<&str>, host: &Host) -> Result<Plugin, Error> {
         let manifest: Value =
             read_json(&root.join(".claude-plugin/plugin.json"))?.unwrap_or_default();
         let folder_name = root.file_name().unwrap_or_default().to_string_lossy();
@@ -76,6 +77,20 @@ impl Plugin {
             .into_iter()
             .map(|(place, json)| (place, json.get(key).cloned().unwrap_or(json)))
             .collect())
+    }
+
+    pub(crate) fn server_name(&self, written: &str) -> String {
+        format!("plugin_{}_{written}", self.name)
+    }
+
+    /// As they stand in the names of their tools.
+    pub fn server_names(&self, host: &Host) -> Vec<String> {
+        let documents = self.documents("mcpServers", ".mcp.json", host).unwrap_or_default();
+        let names = documents
+            .iter()
+            .filter_map(|(_, json)| json.as_object())
+            .flat_map(|servers| servers.keys());
+        names.map(|name| crate::McpServer::name_for(&self.server_name(name))).collect()
     }
 
     pub(crate) fn hooks(

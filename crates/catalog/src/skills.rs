@@ -8,7 +8,7 @@ use subagent_disk::resolve;
 use subagent_format::{Document, MAX_FILE_BYTES, decode, parse_document, read_bool, read_names};
 use subagent_policy::Target;
 
-use crate::{Catalog, Plugin, SettingSource, framed, markdown_files};
+use crate::{Catalog, Host, Plugin, SettingSource, framed, markdown_files};
 
 const BRIEF_BYTES: usize = 300;
 const LISTING_BYTES: usize = 12_000;
@@ -113,6 +113,30 @@ impl Skill {
 }
 
 impl Skills {
+    pub fn of_plugin(plugin: &Arc<Plugin>, host: &Host) -> Skills {
+        Skills::load(
+            &[Home { folder: plugin.root.clone(), boundary: None, plugin: Some(plugin) }],
+            host,
+        )
+    }
+
+    fn load(homes: &[Home], host: &Host) -> Skills {
+        let mut skills = Skills::default();
+        for home in homes {
+            for path in home.files() {
+                match home.load(&path) {
+                    Ok(skill) => {
+                        _ = skills.by_name.entry(skill.name.clone()).or_insert(Arc::new(skill))
+                    }
+                    Err(why) => skills
+                        .notices
+                        .push(format!("the skill {} is left out: {why}", host.show(&path))),
+                }
+            }
+        }
+        skills
+    }
+
     /// Within a plugin, its own skills answer to their short names.
     pub fn find(&self, name: &str, plugin: Option<&Plugin>) -> Option<&Arc<Skill>> {
         let name = name.trim().trim_start_matches('/');
@@ -172,20 +196,7 @@ impl Catalog {
                 .map(|plugin| Home { plugin: Some(plugin), ..own(plugin.root.clone()) }),
         );
 
-        let mut skills = Skills::default();
-        for home in &homes {
-            for path in home.files() {
-                match home.load(&path) {
-                    Ok(skill) => {
-                        _ = skills.by_name.entry(skill.name.clone()).or_insert(Arc::new(skill))
-                    }
-                    Err(why) => skills
-                        .notices
-                        .push(format!("the skill {} is left out: {why}", self.host.show(&path))),
-                }
-            }
-        }
-        skills
+        Skills::load(&homes, &self.host)
     }
 }
 

@@ -67,6 +67,7 @@ struct Record {
     digests: BTreeSet<String>,
 }
 
+#[derive(Clone)]
 pub struct Trust {
     record_path: PathBuf,
     project: PathBuf,

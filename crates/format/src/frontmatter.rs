@@ -49,6 +49,7 @@ pub(crate) fn lines(text: &str, span: Span) -> impl Iterator<Item = Line<'_>> + 
 
 pub(crate) struct Frontmatter {
     pub opening: Span,
+    pub closing: Span,
     pub block: Span,
     pub body_start: usize,
 }
@@ -87,6 +88,7 @@ pub(crate) fn locate(text: &str) -> Result<Frontmatter, Problem> {
     }
     Ok(Frontmatter {
         opening: opening.span(),
+        closing: closing.span(),
         block: opening.next..closing.start,
         body_start: closing.next,
     })

@@ -33,6 +33,9 @@ const DENIAL_STEMS: [&str; 7] =
     ["disal", "deny", "denied", "block", "forbid", "exclude", "disable"];
 
 impl Key {
+    pub const LOST_IN_PLUGINS: [Key; 4] =
+        [Key::Hooks, Key::McpServers, Key::PermissionMode, Key::InitialPrompt];
+
     /// Whether losing this key would let the agent do more than its author meant.
     pub fn is_limit(self) -> bool {
         matches!(

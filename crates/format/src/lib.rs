@@ -32,3 +32,4 @@ pub use problem::{Problem, ProblemKind, Severity, Span, line_and_column};
 pub use spelling::{fold, nearest};
 pub use tool::{Effect, Tool, ToolEntry, ToolName};
 pub use tool_list::split_tool_list;
+pub use yaml::read_yaml;

@@ -16,6 +16,8 @@ pub struct Parsed {
     pub definition: Definition,
     /// Every key in the order written, known or not.
     pub fields: Vec<Field>,
+    /// The opening and the closing `---`.
+    pub fences: Option<[Span; 2]>,
     pub body_span: Span,
     pub problems: Vec<Problem>,
 }
@@ -25,6 +27,7 @@ pub struct Field {
     pub key: Option<Key>,
     pub key_span: Span,
     pub value_span: Span,
+    pub value: Value,
 }
 
 impl Parsed {
@@ -57,6 +60,7 @@ pub fn parse(text: &str) -> Parsed {
         Err(problem) => parsed.problems.push(problem),
         Ok(found) => {
             body_start = found.body_start;
+            parsed.fences = Some([found.opening.clone(), found.closing]);
             if found.opening.start > 0 {
                 let (kind, span) = (ProblemKind::MisplacedFrontmatter, found.opening.clone());
                 let message = "Claude Code needs `---` to be the very first thing in the file";
@@ -132,7 +136,7 @@ fn apply_all(entries: &[Entry], parsed: &mut Parsed) {
     for entry in entries {
         let key = Key::from_word(&entry.key);
         let (key_span, value_span) = (entry.key_span.clone(), entry.value_span.clone());
-        parsed.fields.push(Field { key, key_span, value_span });
+        parsed.fields.push(Field { key, key_span, value_span, value: entry.value.clone() });
         let mut report = |kind, severity, message: String| {
             parsed.problems.push(Problem::new(kind, severity, entry.key_span.clone(), message));
         };
@@ -142,10 +146,13 @@ fn apply_all(entries: &[Entry], parsed: &mut Parsed) {
                 Some(near) if near.is_limit() => {
                     (Severity::Blocker, format!("`{written}` is not a key; did you mean `{near}`?"))
                 }
-                Some(near) => {
+                Some(near)
+                    if !entry.value.is_object()
+                        && (near == Key::Skills || !entry.value.is_array()) =>
+                {
                     (Severity::Warning, format!("`{written}` is ignored; did you mean `{near}`?"))
                 }
-                None if entry.unreadable.is_some()
+                _ if entry.unreadable.is_some()
                     || !entry.key.chars().all(|c| c.is_alphanumeric() || "-_$.".contains(c)) =>
                 {
                     (
@@ -153,7 +160,7 @@ fn apply_all(entries: &[Entry], parsed: &mut Parsed) {
                         "this line is not a key with a value, and is ignored".to_owned(),
                     )
                 }
-                None => (Severity::Note, format!("`{written}` is not a known key, and is ignored")),
+                _ => (Severity::Note, format!("`{written}` is not a known key, and is ignored")),
             };
             report(ProblemKind::UnknownKey, severity, message);
             continue;

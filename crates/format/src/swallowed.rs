@@ -17,8 +17,7 @@ pub(crate) fn find_swallowed_limits(text: &str, entries: &[Entry], problems: &mu
             Some(_) => Severity::Blocker,
             None if is_ours_to_nest => continue,
             // Valid YAML may mean just what it says.
-            None if owner.is_some() => Severity::Warning,
-            None => Severity::Note,
+            None => Severity::Warning,
         };
         let swallowed = lines(text, entry.value_span.clone()).find_map(|line| {
             let limit = limit_in(&line).filter(|limit| !(has_tools && *limit == Key::Tools))?;
@@ -118,9 +117,11 @@ pub(crate) fn find_stray_tool_list(
     let stray = lines(text, stretch).find(|line| {
         !line.text.trim_start().starts_with('#') && !is_accounted(line) && ends_in_tools(line)
     });
-    if let Some(line) =
-        stray.filter(|_| problems.iter().all(|problem| problem.severity < Severity::Blocker))
-    {
+    if let Some(line) = stray.filter(|_| {
+        problems.iter().all(|problem| {
+            problem.severity < Severity::Blocker && problem.kind != ProblemKind::SwallowedLimit
+        })
+    }) {
         let message = "this looks like a list of tools, but it is under neither `tools` nor `disallowedTools`, so it limits nothing";
         problems.push(Problem::new(
             ProblemKind::SwallowedLimit,

@@ -31,6 +31,17 @@ const CLAUDE_CODE_ONLY: &str = "AgentOutputTool Artifact AskUserQuestion BashOut
     ShareOnboardingGuide SubagentHandback TaskCreate TaskGet TaskList TaskOutput TaskUpdate \
     TeamCreate TeamDelete TodoRead ToolSearch WaitForMcpServers Workflow exit_plan_mode";
 
+/// What other assistants call a tool. These are only suggested, never granted.
+const OTHER_PRODUCTS: [(&str, Tool); 7] = [
+    ("shell", Tool::Bash),
+    ("execute", Tool::Bash),
+    ("runcommands", Tool::Bash),
+    ("search", Tool::Grep),
+    ("codebase", Tool::Grep),
+    ("fetch", Tool::WebFetch),
+    ("web", Tool::WebFetch),
+];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     ReadsFiles,
@@ -145,8 +156,17 @@ impl ToolEntry {
         let hint = if self.written.contains('(') != self.written.ends_with(')') {
             " (its parentheses do not close around the scope)".to_owned()
         } else {
-            let near = nearest(name, Tool::WORDS.iter().map(|(word, _)| *word));
-            near.first().map(|tool| format!(" (did you mean `{tool}`?)")).unwrap_or_default()
+            let lower = name.to_lowercase();
+            let by_meaning = OTHER_PRODUCTS
+                .iter()
+                .find(|(theirs, _)| *theirs == lower)
+                .map(|(_, tool)| tool.word());
+            let mut near = nearest(name, Tool::WORDS.iter().map(|(word, _)| *word));
+            near.retain(|word| word.len().abs_diff(name.len()) <= 2);
+            by_meaning
+                .or(near.first().copied())
+                .map(|tool| format!(" (did you mean `{tool}`?)"))
+                .unwrap_or_default()
         };
         format!("`{}` is not a tool{hint}", self.written)
     }

@@ -54,6 +54,24 @@ pub(crate) fn read_pairs(text: &str) -> Result<Vec<Pair>, YamlError> {
     }
 }
 
+/// Reads a mapping strictly, with no recovery. The error names the line.
+pub fn read_yaml(text: &str) -> Result<Value, String> {
+    let at = |offset, message: &str| {
+        format!("line {}: {message}", crate::line_and_column(text, offset).0)
+    };
+    let pairs = read_pairs(text).map_err(|error| match error {
+        YamlError::Syntax { offset, message } => at(offset, &message),
+        YamlError::Runaway(what) => format!("it has runaway {what}"),
+    })?;
+    let mut keys = Map::new();
+    for pair in pairs {
+        if keys.insert(pair.key, pair.value).is_some() {
+            return Err(at(pair.key_span.start, "this key is repeated"));
+        }
+    }
+    Ok(keys.into())
+}
+
 fn syntax(offset: usize, message: &str) -> YamlError {
     YamlError::Syntax { offset, message: message.to_owned() }
 }

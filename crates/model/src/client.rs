@@ -14,7 +14,9 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::local::{self, LocalServer};
-use crate::{Conversation, ErrorKind, Http, Model, ModelError, Reply, root_cause, wire};
+use crate::{
+    Conversation, ErrorKind, Http, Model, ModelError, Reply, ReplyCache, root_cause, wire,
+};
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const MAX_STREAM_TIME: Duration = Duration::from_secs(2 * 3600);
@@ -53,6 +55,7 @@ pub struct Retry {
 pub struct Client {
     http: Arc<Http>,
     patience: Patience,
+    cache: Option<ReplyCache>,
     lanes: Mutex<HashMap<String, Arc<OnceCell<Arc<Lane>>>>>,
 }
 
@@ -84,8 +87,12 @@ impl Lane {
 }
 
 impl Client {
-    pub fn new(http: Arc<Http>, patience: Patience) -> Client {
-        Client { http, patience, lanes: Mutex::default() }
+    pub fn new(http: Arc<Http>, patience: Patience, cache: Option<ReplyCache>) -> Client {
+        Client { http, patience, cache, lanes: Mutex::default() }
+    }
+
+    pub fn has_cache(&self) -> bool {
+        self.cache.is_some()
     }
 
     pub fn http(&self) -> &Http {
@@ -109,6 +116,9 @@ impl Client {
         has_fallback: bool,
         on_progress: &mut (dyn FnMut(Progress) + Send),
     ) -> Result<Reply, ModelError> {
+        if let Some(reply) = self.cache.as_ref().and_then(|cache| cache.get(conversation)) {
+            return Ok(reply);
+        }
         let model = conversation.model();
         let lane = self.lane(model).await;
         if let Some(LocalServer { window, truncates: true, .. }) = lane.local
@@ -127,7 +137,10 @@ impl Client {
             let outcome =
                 timeout(MAX_STREAM_TIME, self.attempt(conversation, &lane, on_progress)).await;
             let error = match outcome.unwrap_or_else(|_| Err(endless("two hours"))) {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => {
+                    self.cache.iter().for_each(|cache| cache.put(conversation, &reply));
+                    return Ok(reply);
+                }
                 Err(error) => error.explained(model),
             };
             drop(slot);

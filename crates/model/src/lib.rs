@@ -3,6 +3,7 @@
 //! [`Models`] turns a name into a [`Model`]. A [`Conversation`] encodes each message once, and a
 //! [`Client`] sends it and retries what is transient.
 
+mod cache;
 mod client;
 mod conversation;
 mod error;
@@ -15,6 +16,7 @@ mod provider;
 mod usage;
 mod wire;
 
+pub use cache::ReplyCache;
 pub use client::{Client, Patience, Progress, Retry};
 pub use conversation::{Conversation, Preamble, ToolSpec, estimate_tokens};
 pub use error::{ErrorKind, ModelError};

@@ -16,6 +16,7 @@ pub struct ModelConfig {
     pub providers: BTreeMap<String, ProviderConfig>,
     pub aliases: BTreeMap<String, String>,
     pub models: BTreeMap<String, Facts>,
+    pub retired: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -115,6 +116,13 @@ impl Models {
         self.mapped(name).is_some() || self.facts(ANTHROPIC, &self.claude_id(name)).is_some()
     }
 
+    pub fn is_retired(&self, id: &str) -> bool {
+        self.built_in
+            .retired
+            .iter()
+            .any(|retired| retired == without_date(id.trim_end_matches("-latest")))
+    }
+
     fn mapped(&self, name: &str) -> Option<&str> {
         let entry = self.user.aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name));
         entry.map(|(_, model)| model.as_str())
@@ -154,11 +162,14 @@ impl Models {
     }
 
     fn facts(&self, provider: &str, id: &str) -> Option<&Facts> {
-        let is_date = |suffix: &str| suffix.len() == 8 && suffix.parse::<u32>().is_ok();
-        let undated =
-            id.rsplit_once('-').filter(|(_, suffix)| is_date(suffix)).map_or(id, |(id, _)| id);
+        let undated = without_date(id);
         let keys = [&format!("{provider}/{id}"), id, undated];
         let tables = [&self.user.models, &self.built_in.models];
         tables.into_iter().find_map(|table| keys.iter().find_map(|key| table.get(*key)))
     }
+}
+
+fn without_date(id: &str) -> &str {
+    let is_date = |suffix: &str| suffix.len() == 8 && suffix.parse::<u32>().is_ok();
+    id.rsplit_once('-').filter(|(_, suffix)| is_date(suffix)).map_or(id, |(id, _)| id)
 }

@@ -58,6 +58,28 @@ impl Policy {
         }
     }
 
+    /// What its shell can do, in a sentence or two for `explain`.
+    pub fn describe_shell(&self) -> &'static str {
+        match self.mode {
+            _ if !self.pool.offers(Tool::Bash.word()) => "It has no shell.",
+            Mode::Plan => {
+                "Every command runs confined over a scratch layer, with no network; the project stays untouched."
+            }
+            _ if self.mode == Mode::Bypass
+                || self.rules.allow.iter().any(|rule| rule.names_whole(Tool::Bash.word())) =>
+            {
+                "Every command in scope is approved, and runs unconfined."
+            }
+            _ if self.observes() => {
+                "Unapproved commands run confined over a scratch layer, with no network; the project stays untouched."
+            }
+            _ if self.edits_freely() => {
+                "Unapproved commands run confined, with no network; their writes are kept where its edits would pass."
+            }
+            _ => "Unapproved commands that only read run confined; any other is a question.",
+        }
+    }
+
     /// Whether nothing that it does may change the project.
     pub fn observes(&self) -> bool {
         self.mode == Mode::Plan || self.pool.is_observer()

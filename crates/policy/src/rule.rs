@@ -110,7 +110,7 @@ impl Rule {
     }
 
     /// Whether the rule could be about any tool of this MCP server.
-    pub(crate) fn names_part_of(&self, server: &str) -> bool {
+    pub fn names_part_of(&self, server: &str) -> bool {
         match &self.entry.name {
             ToolName::Mcp(pattern) => {
                 let (pattern, prefix) =

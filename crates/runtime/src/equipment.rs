@@ -8,15 +8,13 @@ use subagent_tools::mcp::Connection;
 use crate::delegator::Delegator;
 use crate::thinker::Line;
 use crate::toolbox::Offered;
-use crate::tools::{
-    AgentTool, FindAgents, SendMessage, SkillTool, StructuredOutput, TaskStop, WebSearch,
-};
+use crate::tools::{AgentTool, FindAgents, SendMessage, StructuredOutput, TaskStop, WebSearch};
 
 /// Every byte of a tool is paid for on every turn, so one that could do nothing here is left out,
 /// unless the agent's file asks for it by name.
 pub(crate) fn available_tools(
     agent: &Delegator,
-    skills: &SkillTool,
+
     servers: &[Arc<Connection>],
     is_shortlist: bool,
 ) -> Vec<Offered> {
@@ -33,8 +31,8 @@ pub(crate) fn available_tools(
     if pool.offers("Agent") || pool.offers("Bash") || is_listed(BuiltIn::TaskStop) {
         tools.push(Offered::new(Arc::new(TaskStop(run.clone()))));
     }
-    if !skills.skills.by_name.is_empty() || is_listed(BuiltIn::Skill) {
-        tools.push(Offered::new(Arc::new(skills.clone())));
+    if !launcher.skills.by_name.is_empty() || is_listed(BuiltIn::Skill) {
+        tools.push(Offered::new(Arc::new(agent.skills())));
     }
     if plan.model.value.is_claude() {
         let line = Line { client: launcher.client.clone(), run: run.clone() };

@@ -3,30 +3,28 @@
 use std::sync::{Arc, OnceLock};
 
 use subagent_catalog::{Instructions, Skills};
-use subagent_format::{HookEvent, Mode};
-use subagent_model::{Client, Conversation, Preamble};
+use subagent_format::Mode;
+use subagent_model::{Client, Conversation};
 use subagent_plan::{Plan, Planner, Refusal};
 use subagent_policy::Policy;
 use subagent_tools::{Workspace, WorkspaceSetup};
 
 use crate::agent_loop::AgentLoop;
 use crate::approval::Approvals;
-use crate::briefing::Briefing;
 use crate::closing::Closing;
-use crate::context::system_prompt;
 use crate::delegator::Delegator;
-use crate::equipment::available_tools;
 use crate::gate::Gate;
 use crate::git::Snapshots;
 use crate::history::History;
 use crate::hooks::Hooks;
+use crate::kit::Kit;
 use crate::opening::Opener;
 use crate::report::Ending;
 use crate::roster::Roster;
 use crate::run::{Run, brief};
 use crate::servers::Servers;
 use crate::thinker::{Line, Thinker};
-use crate::toolbox::{Offered, Toolbox};
+use crate::toolbox::Offered;
 
 use crate::transcript::{self, Record, Start};
 use crate::worktree::Worktree;
@@ -169,48 +167,21 @@ impl Launcher {
             planner: self.planner.clone(),
             setup: self.setup.clone(),
         });
-        let wants_details = events.observer.wants_details() || hooks.has(HookEvent::PostToolUse);
-        let workspace = Arc::new(Workspace::new(
-            plan.policy.clone(),
-            self.setup.clone(),
-            model.facts.window,
-            wants_details,
-        ));
-        let delegator = Delegator {
-            launcher: self.clone(),
-            plan: plan.clone(),
-            run: run.clone(),
-            workspace: workspace.clone(),
-            fork_point: Arc::default(),
-        };
-        let skills = delegator.skills();
-
-        let mut briefing = Briefing::new(self.planner.catalog.clone(), plan.clone(), run.clone());
-        let listing = plan
-            .policy
-            .pool
-            .offers("Agent")
-            .then(|| briefing.listing(&self.roster, opening.task(), model.facts.window));
-        let is_shortlist = listing.as_ref().is_some_and(|listing| listing.is_shortlist);
-        let (tools, notices) = Toolbox::new(
-            available_tools(
-                &delegator,
-                &skills,
-                &[shared, private_servers.clone()].concat(),
-                is_shortlist,
-            ),
+        let mut kit = Kit::new(
+            self,
             &plan,
+            run,
+            &model,
+            opening.task(),
+            Some(&[shared, private_servers.clone()].concat()),
         )?;
-        events.notices(&notices);
-        events.notices(&shell_notice(&workspace));
-        let system = system_prompt(&plan, listing.is_some());
-        let preamble = Arc::new(Preamble {
-            system,
-            tools: tools.specs(),
-            effort: plan.effort,
-            cache_ttl: plan.cache_ttl,
-            ..Preamble::default()
-        });
+        events.notices(&shell_notice(&kit.delegator.workspace));
+        let context = if matches!(opening, Opening::Task(_)) {
+            kit.starting_context().await
+        } else {
+            Vec::new()
+        };
+        let Kit { delegator, tools, preamble, briefing, .. } = kit;
 
         if run.parent.is_none() && stored.is_empty() {
             self.record_start(&plan, run, opening.task());
@@ -228,7 +199,7 @@ impl Launcher {
             thinker: Thinker::new(line, hooks.clone(), &plan),
             gate: Gate {
                 tools,
-                workspace,
+                workspace: delegator.workspace.clone(),
                 run: run.clone(),
                 hooks,
                 approvals: self.approvals.clone(),
@@ -243,14 +214,7 @@ impl Launcher {
             private_servers,
             is_conversation: false,
         };
-        Opener {
-            agent: &mut agent,
-            delegator: &delegator,
-            skills,
-            listing: listing.map(|listing| listing.text),
-        }
-        .begin(opening, stored)
-        .await?;
+        Opener { agent: &mut agent, delegator: &delegator, context }.begin(opening, stored).await?;
         Ok((agent, delegator))
     }
 

@@ -3,27 +3,25 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
-use subagent_format::{HookEvent, Key};
+use subagent_format::HookEvent;
 use subagent_model::Stop;
 
 use crate::Status;
 use crate::agent_loop::AgentLoop;
-use crate::context::memory_briefing;
 use crate::delegator::Delegator;
+use crate::kit::{ContextPart, PRELOADED_SKILL};
 use crate::launch::Opening;
 use crate::report::Ending;
 use crate::tools::SkillTool;
 use crate::transcript::Record;
 
-const MAX_PRELOADED_SKILLS: usize = 32;
 const AS_FORK: &str = "You are now a fork of the agent above. It carries on by itself; you do only this task, and your final message is your report to it:";
 
 pub(crate) struct Opener<'a> {
     pub agent: &'a mut AgentLoop,
     pub delegator: &'a Delegator,
-    pub skills: SkillTool,
-    /// Of the agents that it can delegate to.
-    pub listing: Option<String>,
+    /// For a new task, what comes before it.
+    pub context: Vec<ContextPart>,
 }
 
 impl Opener<'_> {
@@ -59,9 +57,8 @@ impl Opener<'_> {
         let is_resumed = self.agent.history.conversation.messages().next().is_some();
         let mut from_hooks = self.start_hooks(is_resumed).await?;
         match task {
-            Some(task) if self.agent.run.parent.is_none() => {
-                from_hooks.extend(from_user(self.agent, &self.skills, task, !is_resumed).await?)
-            }
+            Some(task) if self.agent.run.parent.is_none() => from_hooks
+                .extend(from_user(self.agent, &self.delegator.skills(), task, !is_resumed).await?),
             Some(task) => from_hooks.push(task),
             // The agent had answered; a hook's greeting is no reason to ask it again.
             None if self.agent.history.is_answered() => from_hooks.clear(),
@@ -73,58 +70,13 @@ impl Opener<'_> {
     }
 
     async fn starting_context(&mut self) -> Vec<String> {
-        let (launcher, plan, run) =
-            (&self.delegator.launcher, &self.delegator.plan, &self.delegator.run);
-        let catalog = &launcher.planner.catalog;
-        let mut context = self
-            .agent
-            .briefing
-            .instructions(launcher.instructions.get_or_init(|| catalog.instructions()));
-        if plan.has_git_snapshot && catalog.host.is_repository {
-            let snapshot = launcher
-                .snapshots
-                .get(
-                    &launcher.setup.environment,
-                    &plan.policy.places.cwd,
-                    run.supervisor.generation(),
-                )
-                .await;
-            context.extend(
-                snapshot
-                    .map_err(|why| run.notice(&format!("agents get no git status: {why}")))
-                    .ok(),
-            );
-        }
-        context.extend(self.listing.take());
-        context.extend(self.agent.gate.tools.get("Skill").and_then(|_| self.skills.listing()));
-        context.extend(self.preloaded_skills().await);
-        context.extend(memory_briefing(&self.agent.gate.workspace));
-        context
-    }
-
-    async fn preloaded_skills(&self) -> Vec<String> {
-        let Some(agent) = &self.delegator.plan.agent else { return Vec::new() };
-        let (mut texts, mut seen) = (Vec::new(), HashSet::new());
-        for name in agent.definition.skills.iter().filter(|name| seen.insert(*name)) {
-            let skill = self.skills.find_for_model(name).and_then(|skill| {
-                match texts.len() < MAX_PRELOADED_SKILLS {
-                    true if self.delegator.plan.denies_skill(&skill.name) => {
-                        Err(format!("the skill `{name}` is denied"))
-                    }
-                    true => Ok(skill),
-                    false => {
-                        Err(format!("`{name}` is past the first {MAX_PRELOADED_SKILLS} skills"))
-                    }
-                }
+        let mut texts = Vec::new();
+        for ContextPart { kind, text } in std::mem::take(&mut self.context) {
+            texts.push(if kind == PRELOADED_SKILL {
+                self.agent.gate.run_inline_commands(&text).await
+            } else {
+                text
             });
-            match skill {
-                Ok(skill) => texts
-                    .push(self.agent.gate.run_inline_commands(&self.skills.text(skill, "")).await),
-                Err(why) => self.agent.run.notice(&format!(
-                    "{}: {why}, so it is not preloaded",
-                    agent.place_of(&self.skills.planner.catalog.host, Key::Skills)
-                )),
-            }
         }
         texts
     }

@@ -41,6 +41,17 @@ impl Servers {
         Servers { shared, environment, host, supervisor }
     }
 
+    /// The names of those that an agent would be connected to.
+    pub fn usable_by(&self, plan: &Plan) -> Vec<String> {
+        let pool = &plan.policy.pool;
+        self.shared
+            .keys()
+            .chain(&pool.private_servers)
+            .filter(|name| pool.may_use_server(name))
+            .cloned()
+            .collect()
+    }
+
     pub async fn shared_for(&self, plan: &Plan) -> Vec<Arc<Connection>> {
         let pool = &plan.policy.pool;
         if let Some(agent) = &plan.agent {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 use subagent_catalog::{Agents, Catalog, Skills};
 use subagent_format::HookEvent;
-use subagent_model::{Client, Http, Models};
+use subagent_model::{Client, Http, Models, ReplyCache};
 use subagent_plan::{Decided, Flags, Plan, Planner, Refusal};
 use subagent_tools::{Environment, Tool, WorkspaceSetup};
 
@@ -40,11 +40,13 @@ pub struct Options {
     pub session_id: Option<String>,
     /// Keep transcripts only while the session lasts.
     pub is_ephemeral: bool,
+    /// Answer a request that was made before from here.
+    pub reply_cache: Option<ReplyCache>,
 }
 
 pub struct Session {
-    launcher: Arc<Launcher>,
-    supervisor: Arc<Supervisor>,
+    pub(crate) launcher: Arc<Launcher>,
+    pub(crate) supervisor: Arc<Supervisor>,
     /// The plan of the last agent that the user started, whose hooks see the session end.
     top_plan: std::sync::Mutex<Option<Plan>>,
     _scratch: Option<tempfile::TempDir>,
@@ -89,7 +91,11 @@ impl Session {
         let launcher = Launcher {
             planner: Arc::new(planner),
             roster: Arc::new(Roster::new(catalog.clone())),
-            client: Arc::new(Client::new(Arc::new(Http::default()), limits.patience())),
+            client: Arc::new(Client::new(
+                Arc::new(Http::default()),
+                limits.patience(),
+                options.reply_cache,
+            )),
             approvals: Arc::new(Approvals::new(
                 options.approver.filter(|_| !catalog.settings.never_asks),
             )),

@@ -36,13 +36,18 @@ pub(crate) struct Toolbox(Vec<Offered>);
 
 impl Toolbox {
     /// Keeps what is in the plan's pool. Comes with notices about listed tools that are missing.
+    /// A preview takes the tools of its `unstarted` MCP servers on trust.
     pub fn new(
         mut available: Vec<Offered>,
+        unstarted: &[String],
         plan: &Plan,
     ) -> Result<(Toolbox, Vec<String>), Refusal> {
         let mut notices = Vec::new();
         if let Some(list) = plan.own_tools().filter(|list| !list.rules.is_empty()) {
-            let exists = |rule: &&Rule| available.iter().any(|tool| rule.names(tool.full_name()));
+            let exists = |rule: &&Rule| {
+                available.iter().any(|tool| rule.names(tool.full_name()))
+                    || unstarted.iter().any(|server| rule.names_part_of(server))
+            };
             let (found, missing): (Vec<_>, Vec<_>) = list.rules.iter().partition(exists);
             let is_mcp = |rule: &&Rule| matches!(rule.entry.name, ToolName::Mcp(_));
             let names = |rules: Vec<&Rule>| {

@@ -36,6 +36,12 @@ fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
         }
         Some(Command::Run(arguments)) => commands::block_on(commands::run::run(cli, arguments)),
         Some(Command::List { json }) => commands::list::run(cli, *json),
+        Some(Command::Explain { name, json }) => {
+            commands::block_on(commands::explain::run(cli, name, *json))
+        }
+        Some(Command::Doctor(arguments)) => commands::doctor::run(cli, arguments),
+        Some(Command::New(arguments)) => commands::new::run(cli, arguments),
+        Some(Command::Test(arguments)) => commands::block_on(commands::test::run(cli, arguments)),
         Some(Command::Trust { revoke }) => commands::trust::run(cli, *revoke),
     }
 }

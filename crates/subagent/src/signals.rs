@@ -12,26 +12,35 @@ use crate::terminal;
 /// After this, whatever has not stopped is dropped, which kills its processes.
 const GRACE: Duration = Duration::from_millis(1500);
 
+/// Waits for a reason to stop, and gives its exit status.
+pub async fn next() -> Result<Exit, Failure> {
+    let listen = |kind| signal(kind).map_err(Failure::failed);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut hangup = listen(SignalKind::hangup())?;
+    Ok(tokio::select! {
+        _ = interrupt.recv() => Exit::Interrupted,
+        _ = terminate.recv() => Exit::Terminated,
+        _ = hangup.recv() => Exit::HungUp,
+        () = terminal::stdout_failed() => Exit::Failed,
+    })
+}
+
 /// Runs `work`, and cancels the session at a signal or when stdout closes. A signal decides the
 /// exit status.
 pub async fn guard(
     session: &Session,
     work: impl Future<Output = Result<Exit, Failure>>,
 ) -> Result<Exit, Failure> {
-    let listen = |kind| signal(kind).map_err(Failure::failed);
-    let mut interrupt = listen(SignalKind::interrupt())?;
-    let mut terminate = listen(SignalKind::terminate())?;
-    let mut hangup = listen(SignalKind::hangup())?;
     let mut work = pin!(work);
     let exit = tokio::select! {
+        // Listening comes first, so that no signal finds work running and no handler.
+        biased;
+        exit = next() => exit?,
         outcome = &mut work => {
             session.close().await;
             return outcome;
         }
-        _ = interrupt.recv() => Exit::Interrupted,
-        _ = terminate.recv() => Exit::Terminated,
-        _ = hangup.recv() => Exit::HungUp,
-        () = terminal::stdout_failed() => Exit::Failed,
     };
     session.cancel();
     _ = tokio::time::timeout(GRACE, async { (work.await, session.close().await) }).await;

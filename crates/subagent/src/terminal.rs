@@ -46,6 +46,16 @@ pub fn one_line(text: &str, width: usize) -> String {
     console::truncate_str(&plain(&words.join(" ")), width, "…").into_owned()
 }
 
+/// Plain text for HTML or XML, in an element or a quoted attribute.
+pub fn markup(text: &str) -> String {
+    plain(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;")
+}
+
 pub fn agent_style(color: Option<Color>) -> Style {
     let style = Style::new().bold();
     match color {

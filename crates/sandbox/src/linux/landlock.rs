@@ -64,7 +64,10 @@ pub(crate) fn command(view: &View, hidden: &[&Path], layer: &Layer) -> io::Resul
             .scope(Scope::Signal)?;
         handled
             .create()?
-            .add_rules(path_beneath_rules(view.visible(), BitFlags::from(AccessFs::ReadDir)))?
+            .add_rules(path_beneath_rules(
+                view.visible().filter(|path| path.is_dir()),
+                BitFlags::from(AccessFs::ReadDir),
+            ))?
             .add_rules(path_beneath_rules(&readable, AccessFs::from_read(VERSION)))?
             .add_rules(path_beneath_rules(&writable, AccessFs::from_all(VERSION)))
     };

@@ -1,9 +1,13 @@
 //! One module for each command.
 
+pub mod doctor;
+pub mod explain;
 pub mod list;
+pub mod new;
 pub mod print;
 pub mod resume;
 pub mod run;
+pub mod test;
 pub mod trust;
 
 use std::time::Duration;

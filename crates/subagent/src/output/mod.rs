@@ -14,13 +14,36 @@ use crate::cli::{Cli, OutputFormat};
 use crate::exit::Failure;
 use crate::terminal;
 
+/// Collects notices, each once.
+#[derive(Default)]
+pub struct Notices(Mutex<Vec<String>>);
+
+impl Notices {
+    pub fn all(&self) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .filter(|text| seen.insert(*text))
+            .cloned()
+            .collect()
+    }
+}
+
+impl Observer for Notices {
+    fn notice(&self, text: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(text.to_owned());
+    }
+}
+
 pub struct Headless {
     format: OutputFormat,
     session_id: String,
     is_stored: bool,
     progress: Progress,
     stream: Option<Stream>,
-    notices: Mutex<Vec<String>>,
+    notices: Notices,
 }
 
 impl Headless {
@@ -37,7 +60,7 @@ impl Headless {
             is_stored: !cli.run.no_session_persistence,
             progress: Progress::new(cli.run.verbose && format != OutputFormat::StreamJson),
             stream: (format == OutputFormat::StreamJson).then(|| Stream::new(session_id, &catalog)),
-            notices: Mutex::default(),
+            notices: Notices::default(),
         });
         let session =
             Session::start(catalog, Options { observer: Some(output.clone()), ..options }).await?;
@@ -49,8 +72,7 @@ impl Headless {
 
     pub fn finish(&self, report: &Report) {
         if self.format != OutputFormat::Text {
-            let notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
-            terminal::print_json(&result::to_json(report, &self.session_id, &notices));
+            terminal::print_json(&result::to_json(report, &self.session_id, &self.notices.all()));
         } else if !report.text.is_empty() {
             terminal::print(&terminal::plain(report.text.trim_end()));
         }
@@ -76,7 +98,7 @@ impl Observer for Headless {
 
     fn notice(&self, text: &str) {
         terminal::note(text);
-        self.notices.lock().unwrap_or_else(PoisonError::into_inner).push(text.to_owned());
+        self.notices.notice(text);
     }
 
     fn wants_details(&self) -> bool {

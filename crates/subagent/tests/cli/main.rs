@@ -1,11 +1,13 @@
 //! Drives the real binary against a strict fake model. One test binary keeps builds quick.
 
+mod authoring;
 mod background;
 mod bad_input;
 mod compaction;
 mod context;
 mod delegation;
 mod discovery;
+mod doctor;
 mod escapes;
 mod faults;
 mod fields;
@@ -24,4 +26,5 @@ mod skills;
 mod support;
 mod trust;
 mod wire;
+mod workspace;
 mod worktrees;

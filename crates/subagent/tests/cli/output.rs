@@ -57,10 +57,7 @@ fn run_adds_piped_input_and_prints_the_answer_alone() {
 #[test]
 fn a_terminal_gets_a_live_line_in_the_agents_colour() {
     let project = delegating();
-    let mut command = project.program(BINARY);
-    command.args(["-p", "go"]).env("TERM", "xterm").stdin(std::process::Stdio::inherit());
-    command.stdout(std::process::Stdio::inherit()).stderr(std::process::Stdio::inherit());
-    let screen = rexpect::session::spawn_command(command, Some(20_000)).unwrap().exp_eof().unwrap();
+    let screen = project.in_terminal(&["-p", "go"]).exp_eof().unwrap();
     assert_has!(
         screen,
         "\x1b[32m\x1b[1mscout",

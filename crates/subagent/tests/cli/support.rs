@@ -188,6 +188,17 @@ impl Project {
         self
     }
 
+    pub fn in_terminal(&self, arguments: &[&str]) -> rexpect::session::PtySession {
+        let mut command = self.program(BINARY);
+        command
+            .args(arguments)
+            .env("TERM", "xterm")
+            .stdin(Stdio::inherit())
+            .stdout(Stdio::inherit())
+            .stderr(Stdio::inherit());
+        rexpect::session::spawn_command(command, Some(20_000)).unwrap()
+    }
+
     pub fn spawn(&self, arguments: &[&str]) -> Child {
         self.program(BINARY).args(arguments).spawn().unwrap()
     }
