@@ -91,7 +91,7 @@ fn shortlist(agents: &[&Agent], prompt: &str, bytes: usize) -> String {
         text.push_str(&line);
         described.insert(&agent.name);
     }
-    text.push_str("Other agents, which FindAgents can describe: ");
+    text.push_str("Other agents, which a search can describe: ");
     let mut others = agents.iter().filter(|agent| !described.contains(&agent.name)).peekable();
     while let Some(agent) =
         others.next_if(|agent| text.len() + name_bytes(agent) + NOTES_BYTES / 2 <= bytes)

@@ -1,6 +1,7 @@
 //! Questions for the user.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
@@ -15,6 +16,8 @@ pub struct Approval<'a> {
     pub call: &'a ToolCall,
     pub subject: &'a str,
     pub question: &'a Question,
+    /// The file that it would change.
+    pub file: Option<&'a Path>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -13,7 +13,7 @@ use crate::opening::from_user;
 use crate::report::Ending;
 use crate::run::Run;
 
-use crate::{Report, Status};
+use crate::{Report, RunInfo, Status};
 
 /// It keeps its history from one prompt to the next.
 pub struct MainAgent {
@@ -81,6 +81,15 @@ impl MainAgent {
 
     pub fn interrupter(&self) -> Interrupter {
         Interrupter(self.run.clone())
+    }
+
+    pub fn info(&self) -> &RunInfo {
+        &self.run.info
+    }
+
+    /// Whether any prompt has reached it.
+    pub fn has_started(&self) -> bool {
+        self.launched.is_some()
     }
 
     pub fn plan(&self) -> &Plan {

@@ -37,11 +37,8 @@ impl Session {
 
     /// Calls no model.
     pub async fn preview(&self, name: &str) -> Result<Preview, Refusal> {
-        let plan = self.launcher.planner.named(&self.launcher.roster.find(
-            name,
-            None,
-            &self.supervisor.events,
-        )?)?;
+        let plan = self.plan_for(name)?;
+
         let (servers, model) = (self.launcher.servers.usable_by(&plan), plan.model.value.clone());
         let mut kit = self.kit(plan, &model, "")?;
         Ok(Preview {

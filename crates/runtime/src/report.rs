@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -141,8 +141,14 @@ impl Report {
         self.tree().into_iter().map(Report::own_usage).sum()
     }
 
-    /// The report as its parent reads it: our account first, then the agent's text as data.
     pub(crate) fn for_parent(&self, workspace: &Workspace) -> String {
+        let answer =
+            bounded(&self.text, workspace.max_result_bytes, &workspace.setup.output_folder);
+        self.account(|path| workspace.show(path), &answer)
+    }
+
+    /// The report as a calling model reads it: our account first, then `answer` as data.
+    pub fn account(&self, show_path: impl Fn(&Path) -> String, answer: &str) -> String {
         let tree = self.tree();
         let mut text = String::new();
         let mut list = |heading: &str, items: Vec<String>| {
@@ -161,7 +167,7 @@ impl Report {
             self.error.iter().cloned().collect(),
         );
         let files: BTreeSet<_> = tree.iter().flat_map(|report| &report.files_changed).collect();
-        list("Files changed", files.into_iter().map(|path| workspace.show(path)).collect());
+        list("Files changed", files.into_iter().map(|path| show_path(path)).collect());
         let worktrees = tree.iter().filter_map(|report| report.worktree.as_ref());
         list(
             "Its changes are not merged; they are in",
@@ -192,8 +198,6 @@ impl Report {
             ("tool_calls", &calls),
         ];
         attributes.extend((self.tool_errors > 0).then_some(("tool_errors", errors.as_str())));
-        let answer =
-            bounded(&self.text, workspace.max_result_bytes, &workspace.setup.output_folder);
-        text + &framed("agent-report", &attributes, &answer)
+        text + &framed("agent-report", &attributes, answer)
     }
 }

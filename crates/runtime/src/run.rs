@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::family::Family;
 use crate::report::Ending;
-use crate::supervisor::{Allowance, Supervisor};
+use crate::supervisor::{Allowance, Supervisor, spent};
 use crate::transcript::{Record, Transcript, now};
 use crate::worktree::Worktree;
 use crate::{Event, Report, RunInfo, Status, lock};
@@ -161,19 +161,11 @@ impl Run {
 
     /// Every request to a model passes here first, whoever makes it.
     pub fn take_request(&self) -> Result<(), Ending> {
-        let budgets = self.lineage().map(|run| (&run.budget_usd, &run.spent_usd));
-        for (budget, spent) in
-            budgets.chain([(&self.supervisor.budget_usd, &self.supervisor.spent_usd)])
-        {
-            if let Some(Decided { value, source }) =
-                budget.as_ref().filter(|budget| *lock(spent) >= budget.value)
-            {
-                return Err(Ending::because(
-                    Status::Budget,
-                    format!("the budget of ${value} ({source}) is spent"),
-                ));
-            }
+        let own = self.lineage().find_map(|run| spent(run.budget_usd.as_ref(), &run.spent_usd));
+        if let Some(why) = own.or_else(|| self.supervisor.spent_budget()) {
+            return Err(Ending::because(Status::Budget, why));
         }
+
         lock(&self.state)
             .allowance
             .take_request(&self.supervisor.limits)
@@ -185,9 +177,11 @@ impl Run {
     }
 
     pub fn charge(&self, model: &str, usage: Usage, asked_at: Instant) {
-        for spent in self.lineage().map(|run| &run.spent_usd).chain([&self.supervisor.spent_usd]) {
-            *lock(spent) += usage.cost_usd.unwrap_or(0.0);
-        }
+        let dollars = usage.cost_usd.unwrap_or(0.0);
+        self.lineage().for_each(|run| *lock(&run.spent_usd) += dollars);
+        self.supervisor.spend(dollars);
+        *lock(&self.supervisor.usage_by_agent).entry(self.info.name.clone()).or_default() += usage;
+
         let mut state = lock(&self.state);
         state.last_reply = Instant::now();
         state.tally.api_duration_ms += asked_at.elapsed().as_millis() as u64;

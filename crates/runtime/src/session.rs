@@ -1,13 +1,14 @@
 //! The way in: one session holds any number of runs under one set of limits.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
-use subagent_catalog::{Agents, Catalog, Skills};
+use subagent_catalog::{Agent, Agents, Catalog, Skills};
 use subagent_format::HookEvent;
-use subagent_model::{Client, Http, Models, ReplyCache};
+use subagent_model::{Client, Http, Models, ReplyCache, Usage};
 use subagent_plan::{Decided, Flags, Plan, Planner, Refusal};
 use subagent_tools::{Environment, Tool, WorkspaceSetup};
 
@@ -15,7 +16,7 @@ use crate::approval::Approvals;
 use crate::event::Events;
 use crate::hooks::Hooks;
 use crate::launch::{Launcher, Opening};
-use crate::roster::Roster;
+use crate::roster::{Roster, routable};
 use crate::run::Run;
 use crate::servers::Servers;
 use crate::stored::{TOP_ID, runs_folder};
@@ -28,8 +29,10 @@ const HELPER_DEADLINE: Duration = Duration::from_secs(60);
 /// How long `async` hooks may go on after the work has ended.
 const DETACHED_GRACE: Duration = Duration::from_secs(5);
 
+/// Everything about a session that does not come from files.
 #[derive(Default)]
 pub struct Options {
+    /// The model, mode and limits, as on the command line.
     pub flags: Flags,
     pub observer: Option<Arc<dyn Observer>>,
     /// Without one, a question is a denial.
@@ -44,6 +47,7 @@ pub struct Options {
     pub reply_cache: Option<ReplyCache>,
 }
 
+/// Any number of runs that share a queue, a budget, MCP servers and a folder of transcripts.
 pub struct Session {
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) supervisor: Arc<Supervisor>,
@@ -53,6 +57,7 @@ pub struct Session {
 }
 
 impl Session {
+    /// Calls no model, and starts no server until an agent needs it.
     pub async fn start(catalog: Catalog, options: Options) -> Result<Session, Refusal> {
         let catalog = Arc::new(catalog);
         let limits = catalog.config.limits;
@@ -153,6 +158,22 @@ impl Session {
         self.launcher.roster.agents(None)
     }
 
+    /// What each agent has used so far, over all its runs.
+    pub fn usage_by_agent(&self) -> BTreeMap<String, Usage> {
+        crate::lock(&self.supervisor.usage_by_agent).clone()
+    }
+
+    /// The agents as they are on disk now.
+    pub fn rescan_agents(&self) -> Arc<Agents> {
+        self.launcher.roster.agents(Some(Instant::now()))
+    }
+
+    /// Those that a model may be told about.
+    pub fn routable_agents(&self) -> Result<Vec<Arc<Agent>>, Refusal> {
+        let (agents, plan) = (self.agents(), self.launcher.planner.main(None)?);
+        Ok(routable(&agents, &plan).into_iter().cloned().collect())
+    }
+
     pub fn skills(&self) -> &Skills {
         &self.launcher.skills
     }
@@ -164,8 +185,7 @@ impl Session {
 
     /// Continues the stored run of this session, under today's limits.
     pub async fn resume(&self, message: Option<&str>) -> Result<Report, Refusal> {
-        let stored = StoredSession { id: self.id().to_owned(), folder: self.folder().to_owned() };
-        let start = stored.start_of(TOP_ID).ok_or_else(|| {
+        let start = self.stored().start_of(TOP_ID).ok_or_else(|| {
             Refusal(format!("run {} has no transcript that can be read", self.id()))
         })?;
         match start.agent.as_deref() {
@@ -176,9 +196,26 @@ impl Session {
         }
     }
 
-    async fn run_as(&self, id: &str, name: &str, opening: Opening) -> Result<Report, Refusal> {
-        let events = &self.supervisor.events;
-        let plan = self.launcher.planner.named(&self.launcher.roster.find(name, None, events)?)?;
+    pub(crate) fn stored(&self) -> StoredSession {
+        StoredSession { id: self.id().to_owned(), folder: self.folder().to_owned() }
+    }
+
+    pub(crate) fn plan_for(&self, name: &str) -> Result<Plan, Refusal> {
+        self.launcher.planner.named(&self.launcher.roster.find(
+            name,
+            None,
+            &self.supervisor.events,
+        )?)
+    }
+
+    pub(crate) async fn run_as(
+        &self,
+        id: &str,
+        name: &str,
+        opening: Opening,
+    ) -> Result<Report, Refusal> {
+        let (events, plan) = (&self.supervisor.events, self.plan_for(name)?);
+
         let run = self.top_run(id, &plan, opening.task());
         let (agent, _) = self.launcher.open(plan, &run, opening).await?;
         if self.launcher.approvals.is_headless() {

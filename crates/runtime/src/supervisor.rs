@@ -1,16 +1,19 @@
 //! What all the runs of a session share: the queue, the caps and the signal to stop.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use subagent_catalog::Limits;
+use subagent_model::Usage;
 use subagent_plan::Decided;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::event::Events;
+use crate::lock;
 use crate::report::Ending;
 
 pub(crate) struct Supervisor {
@@ -19,7 +22,8 @@ pub(crate) struct Supervisor {
     pub folder: PathBuf,
     pub limits: Limits,
     pub budget_usd: Option<Decided<f64>>,
-    pub spent_usd: Mutex<f64>,
+    spent_usd: Mutex<f64>,
+    pub usage_by_agent: Mutex<BTreeMap<String, Usage>>,
     pub events: Events,
     /// One permit for each subagent that may work at once.
     pub slots: Arc<Semaphore>,
@@ -47,6 +51,7 @@ impl Supervisor {
             limits,
             budget_usd,
             spent_usd: Mutex::default(),
+            usage_by_agent: Mutex::default(),
             events,
             slots: Arc::new(Semaphore::new(limits.max_concurrent_agents.get() as usize)),
             cancel: CancellationToken::new(),
@@ -58,6 +63,14 @@ impl Supervisor {
         }
     }
 
+    pub fn spend(&self, dollars: f64) {
+        *lock(&self.spent_usd) += dollars;
+    }
+
+    pub fn spent_budget(&self) -> Option<String> {
+        spent(self.budget_usd.as_ref(), &self.spent_usd)
+    }
+
     /// A number that changes whenever files may have. What was read under one value can be shared.
     pub fn generation(&self) -> u64 {
         self.writes.load(Ordering::Relaxed)
@@ -66,6 +79,12 @@ impl Supervisor {
     pub fn files_may_have_changed(&self) {
         self.writes.fetch_add(1, Ordering::Relaxed);
     }
+}
+
+/// Says so if there is a budget and nothing is left of it.
+pub(crate) fn spent(budget: Option<&Decided<f64>>, so_far: &Mutex<f64>) -> Option<String> {
+    let Decided { value, source } = budget.filter(|budget| *lock(so_far) >= budget.value)?;
+    Some(format!("the budget of ${value} ({source}) is spent"))
 }
 
 /// What one prompt, with everything that it delegates, has used of its caps.

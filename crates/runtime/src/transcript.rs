@@ -12,7 +12,7 @@ use subagent_model::{Block, Message, Stop, ToolResult, ToolSpec, Usage};
 
 pub use crate::family::Child;
 use crate::supervisor::Supervisor;
-use crate::{Denial, KeptWorktree, Report, lock};
+use crate::{Batch, Denial, KeptWorktree, Report, lock};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -22,6 +22,11 @@ pub const FORMAT_VERSION: u32 = 1;
 pub enum Record<'a> {
     Start(Start),
     Worktree(KeptWorktree),
+    /// A batch was started or continued. Its tasks have transcripts of their own.
+    Batch {
+        batch: Batch,
+        budget_usd: Option<f64>,
+    },
     /// The model, system prompt and tools as sent from here on.
     Preamble {
         model: String,

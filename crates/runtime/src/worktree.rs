@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use subagent_catalog::Host;
 use subagent_disk::Stamp;
 use subagent_policy::Places;
 use subagent_tools::Environment;
@@ -19,6 +20,41 @@ pub struct KeptWorktree {
     pub branch: String,
     /// The commit that it started from.
     pub base: String,
+}
+
+impl KeptWorktree {
+    /// Commits that are on no branch are never lost; files that are not committed only with `discards_files`.
+    pub async fn check_removable(&self, host: &Host, discards_files: bool) -> Result<(), String> {
+        let git = Git::open(&Environment(host.variables.clone()), &self.path).await?;
+        if git
+            .run(&["for-each-ref", "--count=1", "--contains", "HEAD", "refs/heads"])
+            .await?
+            .is_empty()
+        {
+            return Err("it has commits that are on no branch".to_owned());
+        }
+        if !discards_files
+            && !git
+                .run(&["status", "--porcelain", "--ignored", "--untracked-files=all"])
+                .await?
+                .is_empty()
+        {
+            return Err("it has files that are not committed; --force discards them".to_owned());
+        }
+        Ok(())
+    }
+
+    /// Removes the folder, and the branch if it is merged.
+    pub async fn remove(&self, host: &Host, discards_files: bool) -> Result<(), String> {
+        self.check_removable(host, discards_files).await?;
+        let git = Git::open(&Environment(host.variables.clone()), &self.path).await?;
+        let common = git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?;
+        let git = git.at(Path::new(common.trim()));
+        git.run(&["worktree", "remove", "--force", "--", &self.path.to_string_lossy()]).await?;
+        // Git refuses this for a branch that is not merged.
+        _ = git.run(&["branch", "--delete", "--", &self.branch]).await;
+        Ok(())
+    }
 }
 
 pub(crate) struct Worktree {
@@ -43,8 +79,12 @@ impl Worktree {
         let git = Git::open(environment, &from.project).await?;
         let facts =
             git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir", "HEAD"]).await;
-        let facts =
-            facts.map_err(|why| format!("it needs a git repository with a commit ({why})"))?;
+        let facts = facts.map_err(|why| {
+            format!(
+                "it needs a git repository with a commit ({})",
+                why.lines().next().unwrap_or_default()
+            )
+        })?;
         let (common, base) = facts.trim().rsplit_once('\n').unwrap_or_default();
         let main_checkout = Path::new(common)
             .parent()

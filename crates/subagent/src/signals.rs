@@ -10,19 +10,28 @@ use crate::exit::{Exit, Failure};
 use crate::terminal;
 
 /// After this, whatever has not stopped is dropped, which kills its processes.
-const GRACE: Duration = Duration::from_millis(1500);
+pub const GRACE: Duration = Duration::from_millis(1500);
 
-/// Waits for a reason to stop, and gives its exit status.
+/// Listens, from now on, for a reason to stop other than Ctrl-C.
+pub fn ending() -> Result<impl Future<Output = Exit>, Failure> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(Failure::failed)?;
+    let mut hangup = signal(SignalKind::hangup()).map_err(Failure::failed)?;
+    Ok(async move {
+        tokio::select! {
+                    _ = terminate.recv() => Exit::Terminated,
+                    _ = hangup.recv() => Exit::HungUp,
+                    () = terminal::stdout_failed() => Exit::Failed,
+        }
+    })
+}
+
+/// Waits for any reason to stop, and gives its exit status.
 pub async fn next() -> Result<Exit, Failure> {
-    let listen = |kind| signal(kind).map_err(Failure::failed);
-    let mut interrupt = listen(SignalKind::interrupt())?;
-    let mut terminate = listen(SignalKind::terminate())?;
-    let mut hangup = listen(SignalKind::hangup())?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::failed)?;
+    let ending = ending()?;
     Ok(tokio::select! {
-        _ = interrupt.recv() => Exit::Interrupted,
-        _ = terminate.recv() => Exit::Terminated,
-        _ = hangup.recv() => Exit::HungUp,
-        () = terminal::stdout_failed() => Exit::Failed,
+            _ = interrupt.recv() => Exit::Interrupted,
+            exit = ending => exit,
     })
 }
 

@@ -3,17 +3,22 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use console::{Style, style};
-use indicatif::MultiProgress;
+use console::{Style, Term, style};
+use indicatif::{MultiProgress, ProgressDrawTarget};
 use subagent_format::Color;
+use subagent_model::Usage;
 use tokio::sync::Notify;
 
 use crate::exit::Failure;
 
 /// The live lines at the bottom of a terminal. Other output goes above them.
 pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// While the user types, other output waits here, each line with the function that will write it.
+static HELD: Mutex<Option<Vec<HeldLine>>> = Mutex::new(None);
+type HeldLine = (fn(&str), String);
 
 static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 static STDOUT_FAILED: Notify = Notify::const_new();
@@ -73,7 +78,8 @@ pub fn agent_style(color: Option<Color>) -> Style {
 
 /// Writes a line that is already safe to stdout.
 pub fn print(line: &str) {
-    if STDOUT_ERROR.get().is_none()
+    if !is_held_back(print, line)
+        && STDOUT_ERROR.get().is_none()
         && let Err(error) = LIVE.suspend(|| io::stdout().write_all(format!("{line}\n").as_bytes()))
     {
         _ = STDOUT_ERROR.set(error);
@@ -109,7 +115,51 @@ pub fn flush_stdout() -> Result<(), Failure> {
 
 /// Writes a line that is already safe to stderr. If that fails, there is nowhere to say so.
 pub fn eprint(line: &str) {
-    _ = LIVE.suspend(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+    if !is_held_back(eprint, line) {
+        _ = LIVE.suspend(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+    }
+}
+
+fn is_held_back(write: fn(&str), line: &str) -> bool {
+    lock(&HELD).as_mut().map(|held| held.push((write, line.to_owned()))).is_some()
+}
+
+/// Keeps the live lines and all other output off the terminal for as long as it lasts.
+pub struct Hold(());
+
+pub fn hold() -> Hold {
+    _ = LIVE.clear();
+    LIVE.set_draw_target(ProgressDrawTarget::hidden());
+    lock(&HELD).get_or_insert_default();
+    Hold(())
+}
+
+pub fn take_held() -> Vec<String> {
+    lock(&HELD).iter_mut().flat_map(std::mem::take).map(|(_, line)| line).collect()
+}
+
+impl Hold {
+    /// Writes text that is already safe to stderr.
+    pub fn write(&self, text: &str) {
+        _ = io::stderr().write_all(text.as_bytes());
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let held = lock(&HELD).take();
+        held.into_iter().flatten().for_each(|(write, line)| write(&line));
+        LIVE.set_draw_target(ProgressDrawTarget::stderr());
+    }
+}
+
+pub fn columns() -> usize {
+    Term::stdout().size_checked().map_or(120, |(_, columns)| columns.into())
+}
+
+/// No lock here is held across a step that could leave its value half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn error(message: &str) {
@@ -127,6 +177,12 @@ pub fn short_count(count: u64) -> String {
         1000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
         _ => format!("{:.1}M", count as f64 / 1e6),
     }
+}
+
+/// Tokens and, where the price is known, dollars.
+pub fn spending(usage: &Usage) -> String {
+    let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default();
+    format!("{} tokens{cost}", short_count(usage.total_tokens()))
 }
 
 pub fn counted(count: impl Into<u64>, noun: &str) -> String {

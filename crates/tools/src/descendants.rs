@@ -52,10 +52,14 @@ pub(crate) fn is_alive(process: Pid) -> bool {
 
 /// Makes this process the parent of any descendant that loses its own, so that none can hide.
 /// It is for a program that starts nothing else; call [`end_all`] before it exits.
-pub fn adopt_orphans() {
+pub fn adopt_orphans(adopts: bool) {
     #[cfg(target_os = "linux")]
     {
-        _ = rustix::process::set_child_subreaper(Some(getpid()));
+        _ = rustix::process::set_child_subreaper(adopts.then(getpid));
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        _ = adopts;
     }
 }
 

@@ -186,7 +186,12 @@ impl Gate {
 
     async fn ask_user(&self, candidate: &mut Admitted, question: &Question) -> Result<(), Stopped> {
         let (call, subject) = (&candidate.call, candidate.prepared.subject.as_str());
-        let approval = Approval { run: &self.run.info, call, subject, question };
+        let file = if let Action::Write(target) = &candidate.prepared.action {
+            Some(&*target.real)
+        } else {
+            None
+        };
+        let approval = Approval { run: &self.run.info, call, subject, question, file };
         let answer = if self.workspace.policy.mode == Mode::DontAsk {
             None
         } else {

@@ -2,9 +2,10 @@
 
 mod flags;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
+use clap_complete::ArgValueCandidates;
 use subagent_catalog::{Catalog, Sources, json_or_file};
 use subagent_format::Mode;
 use subagent_plan::Flags;
@@ -12,6 +13,7 @@ use subagent_runtime::{Options, Session, StoredSession, TOP_ID};
 
 pub use self::flags::OutputFormat;
 use self::flags::{PermissionFlags, RunFlags, SourceFlags};
+use crate::commands::completions::agent_names;
 use crate::exit::Failure;
 use crate::{commands, environment};
 
@@ -23,11 +25,11 @@ pub struct Cli {
     pub command: Option<Command>,
     /// What the main agent should do; piped input is added to it
     pub prompt: Option<String>,
-    /// Answer the prompt and exit
+    /// Answer the prompt and exit, with no conversation
     #[arg(short, long)]
     pub print: bool,
     /// Make this agent the main agent
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", add = ArgValueCandidates::new(agent_names))]
     pub agent: Option<String>,
     /// Continue the latest run that was started in this folder
     #[arg(short, long = "continue", conflicts_with = "resume")]
@@ -53,7 +55,11 @@ pub enum Command {
         id: String,
         /// What to tell it; piped input is added
         message: Option<String>,
+        #[command(flatten)]
+        jobs: commands::batch::Jobs,
     },
+    /// List past runs, show one, or prune them
+    Runs(commands::runs::Arguments),
     /// Show the agents in effect, what each shadows, and the files that were skipped
     List {
         /// Print JSON
@@ -63,6 +69,7 @@ pub enum Command {
     /// Show what a run of this agent would get, and why; calls no model
     Explain {
         /// The agent
+        #[arg(add = ArgValueCandidates::new(agent_names))]
         name: String,
         /// Print JSON
         #[arg(long)]
@@ -80,14 +87,29 @@ pub enum Command {
         #[arg(long)]
         revoke: bool,
     },
+    /// Serve the agents to an MCP client, on stdin and stdout
+    Mcp(commands::mcp::Arguments),
+    /// Print the script that completes commands and agent names
+    Completions {
+        #[arg(value_parser = commands::completions::SHELLS)]
+        shell: String,
+    },
+    /// Write the man pages
+    Man {
+        /// Where to, such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args)]
 pub struct RunArguments {
     /// The agent
+    #[arg(add = ArgValueCandidates::new(agent_names))]
     pub name: String,
     /// What it should do; piped input is added to it
     pub task: Option<String>,
+    #[command(flatten)]
+    pub batch: commands::batch::BatchFlags,
 }
 
 impl Cli {

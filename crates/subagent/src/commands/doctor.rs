@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use console::Term;
+
 use subagent_catalog::Catalog;
 use subagent_doctor::report::{self, TextOptions};
 use subagent_doctor::{Checkup, Ignored, Level, check, repair};
@@ -74,11 +74,10 @@ pub fn run(cli: &Cli, arguments: &Arguments) -> Result<Exit, Failure> {
     }
     match arguments.format {
         Format::Text => {
-            let width = Term::stdout().size_checked().map_or(120, |(_, columns)| columns.into());
             let options = TextOptions {
                 shows_hints: arguments.hints || cli.run.verbose,
                 is_styled: console::colors_enabled(),
-                width,
+                width: terminal::columns(),
             };
             terminal::print(&report::text(&checkup, &catalog.host, &options));
         }

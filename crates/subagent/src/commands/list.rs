@@ -1,6 +1,6 @@
 //! `subagent list`.
 
-use console::{Term, pad_str, style};
+use console::{pad_str, style};
 use serde_json::{Value, json};
 use subagent_catalog::{Agent, Agents, Host, Listed};
 use subagent_format::Severity;
@@ -49,7 +49,7 @@ fn to_json(listed: &Listed, host: &Host) -> Value {
 
 pub fn table(agents: &Agents, host: &Host) -> String {
     const SCOPE_WIDTH: usize = "built-in".len();
-    let columns = Term::stdout().size_checked().map_or(120, |(_, columns)| usize::from(columns));
+    let columns = terminal::columns();
     let name_width = agents
         .listed()
         .map(|listed| console::measure_text_width(&listed.agent.name))

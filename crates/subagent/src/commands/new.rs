@@ -37,6 +37,12 @@ pub struct Arguments {
     user: bool,
 }
 
+impl Arguments {
+    pub fn named(name: String) -> Arguments {
+        Arguments { name, ..Arguments::default() }
+    }
+}
+
 pub fn run(cli: &Cli, arguments: &Arguments) -> Result<Exit, Failure> {
     let (catalog, name) = (cli.catalog()?, &arguments.name);
     let is_word = |word: &str| {

@@ -17,7 +17,7 @@ pub async fn run(cli: &Cli) -> Result<Exit, Failure> {
         main.plan().definition().is_some_and(|agent| agent.initial_prompt.is_some());
     if typed.trim().is_empty() && attachment.trim().is_empty() && !has_initial_prompt {
         return Err(Failure::usage(
-            "-p needs a prompt, as an argument or piped in. Put it before any flag that takes a list, such as --allowedTools",
+            "with -p or without a terminal, it needs a prompt, as an argument or piped in. Put it before any flag that takes a list, such as --allowedTools",
         ));
     }
     signals::guard(&session, async {

@@ -2,6 +2,7 @@
 
 use subagent_runtime::StoredSession;
 
+use super::batch::{self, Jobs};
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
 use crate::output::Headless;
@@ -13,9 +14,21 @@ pub fn find(id: Option<&str>) -> Result<StoredSession, Failure> {
     Ok(id.map_or_else(|| StoredSession::latest_here(&host), |id| StoredSession::find(&host, id))?)
 }
 
-pub async fn run(cli: &Cli, id: Option<&str>, message: Option<&str>) -> Result<Exit, Failure> {
-    let stored = find(id)?;
-    let (session, output) = Headless::start(cli, Some(&stored)).await?;
+pub async fn run(
+    cli: &Cli,
+    stored: &StoredSession,
+    message: Option<&str>,
+    jobs: Jobs,
+) -> Result<Exit, Failure> {
+    match (stored.batch(), message) {
+        (Some(_), None) => return batch::resume(cli, stored, jobs).await,
+        (Some(_), Some(_)) => {
+            return Err(Failure::usage("that run is a batch, which takes no message"));
+        }
+        (None, _) => {}
+    }
+    let (session, output) = Headless::start(cli, Some(stored)).await?;
+
     let message = [message.unwrap_or_default(), &input::piped()?].join("\n\n");
     signals::guard(&session, async {
         let report =

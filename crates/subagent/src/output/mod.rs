@@ -4,15 +4,18 @@ pub mod progress;
 pub mod result;
 mod stream;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use subagent_runtime::{Event, Observer, Options, Report, RunInfo, Session, StoredSession};
+use subagent_runtime::{
+    Approver, Event, Observer, Options, Report, RunInfo, Session, StoredSession,
+};
 
 use self::progress::Progress;
 use self::stream::Stream;
 use crate::cli::{Cli, OutputFormat};
 use crate::exit::Failure;
-use crate::terminal;
+use crate::questions::Keyboard;
+use crate::terminal::{self, lock};
 
 /// Collects notices, each once.
 #[derive(Default)]
@@ -21,19 +24,13 @@ pub struct Notices(Mutex<Vec<String>>);
 impl Notices {
     pub fn all(&self) -> Vec<String> {
         let mut seen = std::collections::HashSet::new();
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .filter(|text| seen.insert(*text))
-            .cloned()
-            .collect()
+        lock(&self.0).iter().filter(|text| seen.insert(*text)).cloned().collect()
     }
 }
 
 impl Observer for Notices {
     fn notice(&self, text: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(text.to_owned());
+        lock(&self.0).push(text.to_owned());
     }
 }
 
@@ -62,8 +59,15 @@ impl Headless {
             stream: (format == OutputFormat::StreamJson).then(|| Stream::new(session_id, &catalog)),
             notices: Notices::default(),
         });
-        let session =
-            Session::start(catalog, Options { observer: Some(output.clone()), ..options }).await?;
+        // As in Claude Code, -p never asks.
+        let keyboard =
+            Keyboard::if_attended().filter(|_| !cli.print && format == OutputFormat::Text);
+        let approver = keyboard.map(|keyboard| keyboard as Arc<dyn Approver>);
+        let session = Session::start(
+            catalog,
+            Options { observer: Some(output.clone()), approver, ..options },
+        )
+        .await?;
         if let Some(stream) = &output.stream {
             stream.describe(&session);
         }

@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
-use subagent_runtime::{Event, Report, RunInfo, Status};
+use subagent_runtime::{Event, Observer, Report, RunInfo, Status};
 
-use crate::terminal::{self, LIVE, agent_style, counted, one_line, plain, short_count};
+use crate::terminal::{
+    self, LIVE, agent_style, counted, lock, one_line, plain, short_count, spending,
+};
 
 /// More lines than this would scroll the terminal; the other agents get one as these finish.
 const MAX_LIVE_LINES: usize = 16;
@@ -17,6 +19,8 @@ const MAX_LIVE_LINES: usize = 16;
 pub struct Progress {
     is_live: bool,
     is_verbose: bool,
+    /// A line stays behind for each subagent that finishes.
+    reports_finished: bool,
     lines: Mutex<HashMap<String, Line>>,
 }
 
@@ -29,14 +33,39 @@ struct Line {
 
 impl Progress {
     pub fn new(is_verbose: bool) -> Progress {
+        let is_live = std::io::stderr().is_terminal() && !LIVE.is_hidden();
         Progress {
-            is_live: std::io::stderr().is_terminal() && !LIVE.is_hidden(),
+            is_live,
             is_verbose,
+            reports_finished: is_live || is_verbose,
             lines: Mutex::default(),
         }
     }
 
-    pub fn event(&self, run: &RunInfo, event: Event) {
+    pub fn without_finished_lines(self) -> Progress {
+        Progress { reports_finished: self.is_verbose, ..self }
+    }
+
+    pub fn show(&self, run: &RunInfo) {
+        if self.is_live {
+            self.set_line(run, &run.description, None);
+        }
+    }
+
+    pub fn hide(&self, run: &RunInfo) {
+        if let Some(bar) = lock(&self.lines).remove(&run.id).and_then(|line| line.bar) {
+            bar.finish_and_clear();
+            LIVE.remove(&bar);
+        }
+    }
+}
+
+impl Observer for Progress {
+    fn notice(&self, text: &str) {
+        terminal::note(text);
+    }
+
+    fn event(&self, run: &RunInfo, event: Event) {
         if self.is_live {
             self.update_line(run, event);
         }
@@ -68,7 +97,7 @@ impl Progress {
                 Some(why) if run.parent_id.is_some() => {
                     terminal::note(&why_unfinished(report, why))
                 }
-                None if self.is_live || self.is_verbose => {
+                None if self.reports_finished => {
                     say(style(format!("finished: {}", totals(report)))
                         .for_stderr()
                         .dim()
@@ -79,29 +108,32 @@ impl Progress {
             _ => {}
         }
     }
+}
 
+impl Progress {
     fn update_line(&self, run: &RunInfo, event: Event) {
-        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
-        let activity = match event {
-            Event::Finished(_) => {
-                if let Some(bar) = lines.remove(&run.id).and_then(|line| line.bar) {
-                    bar.finish_and_clear();
-                    LIVE.remove(&bar);
-                }
-                return;
+        match event {
+            Event::Finished(_) => self.hide(run),
+            Event::CallStarted { call, subject } => {
+                self.set_line(run, &format!("{} {subject}", call.name), None)
             }
-            Event::CallStarted { call, subject } => format!("{} {subject}", call.name),
-            Event::Started { .. } | Event::Reply { .. } | Event::CallFinished { .. } => {
-                run.description.clone()
+            Event::Reply { reply, .. } => {
+                self.set_line(run, &run.description, Some(reply.usage.total_tokens()))
             }
-            _ => return,
-        };
+            Event::Started { .. } | Event::CallFinished { .. } => self.show(run),
+            _ => {}
+        }
+    }
+
+    fn set_line(&self, run: &RunInfo, activity: &str, reply_tokens: Option<u64>) {
+        let mut lines = lock(&self.lines);
+
         let has_room = lines.values().filter(|line| line.bar.is_some()).count() < MAX_LIVE_LINES;
         let parent_bar = run.parent_id.as_ref().and_then(|parent| lines.get(parent)?.bar.clone());
         let line = lines.entry(run.id.clone()).or_default();
-        if let Event::Reply { reply, .. } = event {
+        if let Some(tokens) = reply_tokens {
             line.turns += 1;
-            line.tokens += reply.usage.total_tokens();
+            line.tokens += tokens;
         }
         if line.bar.is_none() && has_room {
             line.bar = Some(new_bar(run, parent_bar.as_ref()));
@@ -114,7 +146,7 @@ impl Progress {
             ))
             .for_stderr()
             .dim();
-            bar.set_message(format!("{counts}  {}", one_line(&activity, 200)));
+            bar.set_message(format!("{counts}  {}", one_line(activity, 200)));
         }
     }
 }
@@ -140,14 +172,8 @@ pub fn name_of(run: &RunInfo) -> String {
 }
 
 pub fn totals(report: &Report) -> String {
-    let usage = report.total_usage();
-    let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default();
-    format!(
-        "{}, {} tokens{cost}, {:.1}s",
-        counted(report.turns, "turn"),
-        short_count(usage.total_tokens()),
-        report.duration_ms as f64 / 1e3
-    )
+    let (turns, seconds) = (counted(report.turns, "turn"), report.duration_ms as f64 / 1e3);
+    format!("{turns}, {}, {seconds:.1}s", spending(&report.total_usage()))
 }
 
 pub fn why_unfinished(report: &Report, why: &str) -> String {

@@ -37,14 +37,14 @@ pub struct Outcome {
 /// Asserts that a text holds each of some pieces.
 macro_rules! assert_has {
     ($text:expr, $($piece:expr),+ $(,)?) => {{
-        let text: &str = &$text;
+        let text = $text.to_string();
         $(assert!(text.contains(&*$piece), "expected {:?} in:\n{text}", $piece);)+
     }};
 }
 
 macro_rules! assert_lacks {
     ($text:expr, $($piece:expr),+ $(,)?) => {{
-        let text: &str = &$text;
+        let text = $text.to_string();
         $(assert!(!text.contains(&*$piece), "did not expect {:?} in:\n{text}", $piece);)+
     }};
 }

@@ -1,14 +1,18 @@
 //! Past sessions, as they lie in the state folder.
 
+mod agent;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use subagent_catalog::Host;
 use subagent_plan::Refusal;
 
-use crate::Report;
+pub use self::agent::{Step, StoredAgent};
 use crate::transcript::{Record, Start, path_of};
+use crate::{Batch, KeptWorktree, Report};
 
 /// The ID of the agent that the user started.
 pub const TOP_ID: &str = "main";
@@ -73,15 +77,57 @@ impl StoredSession {
         &id[id.floor_char_boundary(id.len().saturating_sub(8))..]
     }
 
+    /// The agents that have a transcript, in no order.
+    pub fn agent_ids(&self) -> impl Iterator<Item = String> + use<> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        entries.filter_map(|entry| {
+            Some(entry.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned())
+        })
+    }
+
+    /// Reads no further than the caller asks.
+    fn records(&self, agent_id: &str) -> impl Iterator<Item = Record<'static>> + use<> {
+        let lines =
+            File::open(path_of(&self.folder, agent_id)).map(|file| BufReader::new(file).lines());
+        lines.into_iter().flatten().map_while(|line| serde_json::from_str(&line.ok()?).ok())
+    }
+
     pub fn start_of(&self, agent_id: &str) -> Option<Start> {
-        let mut line = String::new();
-        BufReader::new(File::open(path_of(&self.folder, agent_id)).ok()?)
-            .read_line(&mut line)
-            .ok()?;
-        match serde_json::from_str(&line).ok()? {
+        match self.records(agent_id).next()? {
             Record::Start(start) => Some(start),
             _ => None,
         }
+    }
+
+    pub(crate) fn was_given_task(&self, agent_id: &str) -> bool {
+        self.records(agent_id).any(|record| matches!(record, Record::Input { .. }))
+    }
+
+    /// If this is a batch: what it does, and the budget that it last had.
+    pub fn batch(&self) -> Option<(Batch, Option<f64>)> {
+        let own =
+            self.records(TOP_ID).take_while(|record| !matches!(record, Record::Preamble { .. }));
+        own.filter_map(|record| match record {
+            Record::Batch { batch, budget_usd } => Some((batch, budget_usd)),
+            _ => None,
+        })
+        .last()
+    }
+
+    /// The worktrees of its agents that are still on disk.
+    pub fn worktrees(&self) -> Vec<KeptWorktree> {
+        // An isolated agent's second record names its worktree.
+        let made = self.agent_ids().filter_map(|id| match self.records(&id).nth(1)? {
+            Record::Worktree(kept) => Some(kept),
+            _ => None,
+        });
+        made.filter(|kept| kept.path.exists()).collect()
+    }
+
+    pub fn last_written(&self) -> Option<SystemTime> {
+        let paths =
+            self.agent_ids().map(|id| path_of(&self.folder, &id)).chain([self.folder.clone()]);
+        paths.filter_map(|path| path.metadata().ok()?.modified().ok()).max()
     }
 
     /// The agent's report, if its transcript ends with one. Only the last line is read.

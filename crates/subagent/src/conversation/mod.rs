@@ -1,0 +1,215 @@
+//! `subagent` with no command: a conversation with the main agent.
+
+mod completion;
+mod editor;
+mod markdown;
+mod screen;
+mod slash;
+
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::sync::Arc;
+
+use console::style;
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, Shared};
+use subagent_runtime::{Interrupter, MainAgent, Options, Session, Status, StoredSession, TOP_ID};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::editor::{Editor, Input};
+use self::screen::Screen;
+use crate::cli::Cli;
+use crate::commands::trust;
+use crate::exit::{Exit, Failure};
+use crate::questions::Keyboard;
+use crate::signals;
+use crate::terminal::{self, plain};
+
+/// Resolves at a signal that ends the program, as Ctrl-C here does not.
+type Ending = Shared<LocalBoxFuture<'static, Exit>>;
+
+struct Conversation {
+    cli: &'static Cli,
+    session: Session,
+    main: MainAgent,
+    screen: Arc<Screen>,
+    keyboard: Arc<Keyboard>,
+    ending: Ending,
+    is_resumed: bool,
+}
+
+pub async fn run(cli: &'static Cli, resumed: Option<StoredSession>) -> Result<Exit, Failure> {
+    offer_trust(cli, resumed.as_ref())?;
+    let ending = signals::ending()?.boxed_local().shared();
+    let mut conversation =
+        Conversation::open(cli, resumed.as_ref(), Arc::default(), ending).await?;
+    conversation.greet();
+    let outcome = conversation.talk().await;
+    let is_kept = conversation.main.has_started() && !cli.run.no_session_persistence;
+    let id = StoredSession::short_id(conversation.session.id()).to_owned();
+    conversation.close().await;
+    if is_kept {
+        terminal::eprint(
+            &style(format!("Continue with: subagent --resume {id}")).dim().to_string(),
+        );
+    }
+    outcome
+}
+
+fn offer_trust(cli: &Cli, resumed: Option<&StoredSession>) -> Result<(), Failure> {
+    let (catalog, _) = cli.session_options(resumed)?;
+    let grants = catalog.grants();
+    if grants.iter().any(|grant| !catalog.trust.accepts(grant)) {
+        terminal::print("This project asks for more than prompts and restrictions:");
+        trust::review(&catalog, &grants)?;
+    }
+    Ok(())
+}
+
+impl Conversation {
+    async fn open(
+        cli: &'static Cli,
+        resumed: Option<&StoredSession>,
+        keyboard: Arc<Keyboard>,
+        ending: Ending,
+    ) -> Result<Conversation, Failure> {
+        let (catalog, options) = cli.session_options(resumed)?;
+        let screen = Arc::new(Screen::new(cli.run.verbose));
+        let options =
+            Options { observer: Some(screen.clone()), approver: Some(keyboard.clone()), ..options };
+        let session = Session::start(catalog, options).await?;
+        let main = match resumed.and_then(|stored| stored.start_of(TOP_ID)) {
+            Some(start) => session.main_agent_as(start.agent.as_deref(), true)?,
+            None => session.main_agent(cli.agent.as_deref())?,
+        };
+        Ok(Conversation {
+            cli,
+            session,
+            main,
+            screen,
+            keyboard,
+            ending,
+            is_resumed: resumed.is_some(),
+        })
+    }
+
+    fn greet(&self) {
+        let (plan, agents) = (self.main.plan(), self.session.agents());
+        let count = terminal::counted(agents.listed().count() as u64, "agent");
+        let facts = format!("{}, {count}, {} mode", plan.model.value, plan.policy.mode);
+        terminal::print(&format!("{}  {}", style("subagent").bold(), plain(&facts)));
+        terminal::print(&style("@ picks an agent, /help lists the rest").dim().to_string());
+        if !agents.skipped.is_empty() {
+            terminal::note(&format!(
+                "{} did not load; /doctor says why",
+                terminal::counted(agents.skipped.len() as u64, "agent file")
+            ));
+        }
+        plan.model.value.provider.not_set_up.iter().for_each(|why| terminal::note(why));
+    }
+
+    async fn talk(&mut self) -> Result<Exit, Failure> {
+        let mut editor = Editor::new(&self.session.catalog().host);
+        let has_initial_prompt = !self.is_resumed
+            && self.main.plan().definition().is_some_and(|agent| agent.initial_prompt.is_some());
+        if let Some(prompt) = self.cli.prompt.as_deref().or(has_initial_prompt.then_some("")) {
+            self.turn(prompt).await?;
+        }
+        loop {
+            if let Some(exit) = self.ending.clone().now_or_never() {
+                return Ok(exit);
+            }
+            editor.offer(&self.session);
+            let (keyboard, main) = (self.keyboard.take().await, self.main.interrupter());
+            let is_needed = async {
+                tokio::select! {
+                    () = main.news() => {}
+                    () = self.keyboard.is_wanted() => {}
+                    _ = self.ending.clone() => {}
+                }
+            };
+            let input = editor.read(is_needed).await;
+            drop(keyboard);
+            if self.ending.peek().is_some() {
+                continue;
+            }
+            match input.map_err(|error| {
+                Failure::failed(format!(
+                    "cannot read from this terminal ({error}); -p works without one"
+                ))
+            })? {
+                Input::Line(line) if line.trim().is_empty() => {}
+                Input::Line(line) => {
+                    if self.obey(line.trim()).await?.is_break() {
+                        return Ok(Exit::Finished);
+                    }
+                }
+                Input::SetAside if main.news().now_or_never().is_some() => self.turn("").await?,
+                // A question has the keyboard now, and Ctrl-C there is a signal.
+                Input::SetAside => {
+                    _ = interruptible(&main, &self.ending, self.keyboard.take()).await?
+                }
+                Input::Interrupt if self.screen.has_running_agents() => main.interrupt(),
+                Input::Interrupt => {
+                    terminal::eprint(&style("Ctrl-D or /exit leaves.").dim().to_string())
+                }
+                Input::End => return Ok(Exit::Finished),
+            }
+        }
+    }
+
+    async fn obey(&mut self, line: &str) -> Result<ControlFlow<()>, Failure> {
+        match slash::parse(line, self.session.skills()) {
+            Ok(Some(command)) => return self.run_command(command).await,
+            Ok(None) => self.turn(line).await?,
+            Err(why) => terminal::error(&why),
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    async fn turn(&mut self, typed: &str) -> Result<(), Failure> {
+        let (main, info) = (self.main.interrupter(), self.main.info().clone());
+        self.screen.begin_turn(&info);
+        let outcome = interruptible(&main, &self.ending, self.main.converse(typed)).await?;
+        self.screen.end_turn(&info);
+        match outcome {
+            Ok(report) if report.status == Status::Cancelled => {
+                terminal::eprint(&format!("\n{}", style("Cancelled.").yellow()))
+            }
+            Ok(report) => report.error.iter().for_each(|why| terminal::error(why)),
+            Err(refusal) => terminal::error(&refusal.0),
+        }
+        if !self.main.has_started() {
+            // A launch that failed has wound the agent down.
+            self.main = self.session.main_agent_as(
+                self.main.plan().agent.as_ref().map(|agent| agent.name.as_str()),
+                self.is_resumed,
+            )?;
+        }
+        terminal::print("");
+        Ok(())
+    }
+
+    async fn close(self) {
+        _ = tokio::time::timeout(signals::GRACE, self.main.close()).await;
+        self.session.close().await;
+    }
+}
+
+/// Cancels the turn at Ctrl-C or at the end of the program, and still lets `work` finish.
+async fn interruptible<T>(
+    main: &Interrupter,
+    ending: &Ending,
+    work: impl Future<Output = T>,
+) -> Result<T, Failure> {
+    let mut interrupts = signal(SignalKind::interrupt()).map_err(Failure::failed)?;
+    let mut work = pin!(work);
+    tokio::select! {
+        biased;
+        outcome = &mut work => return Ok(outcome),
+        _ = interrupts.recv() => {}
+        _ = ending.clone() => {}
+    }
+    main.interrupt();
+    Ok(work.await)
+}
