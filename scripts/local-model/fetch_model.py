@@ -82,7 +82,9 @@ class Converter:
         """Transformers rotates row i of a head with row i + half; llama.cpp, with its neighbour."""
         head, position = np.divmod(np.arange(len(rows)), self.head_size)
         pair, side = np.divmod(position, 2)
-        paired: NDArray[np.float32] = rows[head * self.head_size + side * self.head_size // 2 + pair]
+        paired: NDArray[np.float32] = rows[
+            head * self.head_size + side * self.head_size // 2 + pair
+        ]
         return paired
 
 
