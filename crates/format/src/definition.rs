@@ -52,7 +52,7 @@ pub trait Keyword: Copy + PartialEq + 'static {
         let exact = Self::WORDS.iter().find(|(known, _)| *known == word);
         let found = exact.or_else(|| {
             let word = fold(word);
-            Self::WORDS.iter().find(|(known, _)| fold(known) == word)
+            Self::WORDS.iter().find(|(known, _)| crate::spelling::folds_to(known, &word))
         });
         found.map(|(_, value)| *value)
     }

@@ -2,7 +2,22 @@
 
 /// Drops case and word separators, so that `max_turns`, `Max-Turns` and `maxTurns` compare equal.
 pub fn fold(name: &str) -> String {
-    name.chars().filter(|c| !matches!(c, '-' | '_' | ' ')).flat_map(char::to_lowercase).collect()
+    let mut folded = name.to_lowercase();
+    folded.retain(|c| !is_separator(c));
+    folded
+}
+
+/// The same as `fold(ascii) == folded`, but it stops at the first difference.
+pub(crate) fn folds_to(ascii: &str, folded: &str) -> bool {
+    ascii
+        .bytes()
+        .filter(|byte| !is_separator((*byte).into()))
+        .map(|byte| byte.to_ascii_lowercase())
+        .eq(folded.bytes())
+}
+
+fn is_separator(c: char) -> bool {
+    matches!(c, '-' | '_' | ' ')
 }
 
 /// Up to three candidates that `wanted` may have meant, closest first.

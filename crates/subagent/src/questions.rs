@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use console::style;
 use futures_util::future::BoxFuture;
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::termios::{
+    LocalModes, OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcsetattr,
+};
 use similar::TextDiff;
 use subagent_runtime::{Answer, Approval, Approver};
 use tokio::sync::{Mutex, MutexGuard, Notify};
@@ -65,6 +67,26 @@ impl Keyboard {
     }
 }
 
+/// Whether typed keys show, until this is dropped. During a turn they would tear the live lines.
+pub struct Echo(Option<Termios>);
+
+impl Echo {
+    pub fn set(is_on: bool) -> Echo {
+        let before = tcgetattr(io::stdin()).ok();
+        if let Some(mut changed) = before.clone() {
+            changed.local_modes.set(LocalModes::ECHO, is_on);
+            _ = tcsetattr(io::stdin(), OptionalActions::Now, &changed);
+        }
+        Echo(before)
+    }
+}
+
+impl Drop for Echo {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|before| _ = tcsetattr(io::stdin(), OptionalActions::Now, before));
+    }
+}
+
 impl Approver for Keyboard {
     fn ask<'a>(&'a self, approval: Approval<'a>) -> BoxFuture<'a, Option<Answer>> {
         Box::pin(async move {
@@ -75,7 +97,7 @@ impl Approver for Keyboard {
                     self.take().await
                 }
             };
-            let held = terminal::hold();
+            let (held, _echo) = (terminal::hold(), Echo::set(true));
             // What was typed before the question appeared is no answer to it.
             _ = tcflush(io::stdin(), QueueSelector::IFlush);
             held.write(&question_text(&approval));

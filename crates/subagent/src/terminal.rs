@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use console::{Style, Term, style};
@@ -80,7 +80,8 @@ pub fn agent_style(color: Option<Color>) -> Style {
 pub fn print(line: &str) {
     if !is_held_back(print, line)
         && STDOUT_ERROR.get().is_none()
-        && let Err(error) = LIVE.suspend(|| io::stdout().write_all(format!("{line}\n").as_bytes()))
+        && let Err(error) =
+            above_live_lines(|| io::stdout().write_all(format!("{line}\n").as_bytes()))
     {
         _ = STDOUT_ERROR.set(error);
         STDOUT_FAILED.notify_one();
@@ -116,8 +117,13 @@ pub fn flush_stdout() -> Result<(), Failure> {
 /// Writes a line that is already safe to stderr. If that fails, there is nowhere to say so.
 pub fn eprint(line: &str) {
     if !is_held_back(eprint, line) {
-        _ = LIVE.suspend(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+        _ = above_live_lines(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
     }
+}
+
+fn above_live_lines(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    // The library panics if it cannot redraw, as on a terminal that has been closed.
+    if LIVE.is_hidden() || !io::stderr().is_terminal() { write() } else { LIVE.suspend(write) }
 }
 
 fn is_held_back(write: fn(&str), line: &str) -> bool {

@@ -32,6 +32,10 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 fn unseen_conversation(_: &File, prose: &Prose, lint: &mut Lint) {
+    // The pattern starts with common words, which makes it slow to search for.
+    if !["conversation", "chat", "discussed"].iter().any(|word| prose.body.contains(word)) {
+        return;
+    }
     let reference = pattern!(
         r"\b(review|read|check|analyze|analyse|scan|based on|from|given) (the|our) (current |previous |prior |entire |full )?(conversation|chat)( history| so far| above|[.,]|\r?\n)"
         r"|\b(earlier in|so far in) (the|this|our) (conversation|chat)\b|\bas (we )?discussed (earlier|above|previously)\b"
@@ -43,7 +47,9 @@ fn unseen_conversation(_: &File, prose: &Prose, lint: &mut Lint) {
 }
 
 fn long_persona(_: &File, prose: &Prose, lint: &mut Lint) {
-    let Some(start) = prose.body.find("you are a").filter(|start| *start < 200) else { return };
+    let Some(start) = prose.body[..prose.body.floor_char_boundary(200)].find("you are a") else {
+        return;
+    };
     let opening = prose.body[start..].lines().next().unwrap_or_default();
     let credentials = pattern!(
         r"\b(expert|expertise|senior|elite|master|mastery|years of|world-class|specializing|specialist|deep knowledge)\b"

@@ -54,6 +54,13 @@ impl Editor {
             KeyCode::Char('@'),
             ReedlineEvent::Multiple(vec![type_at, open_menu()]),
         );
+        // A space ends the name, and the menu with it.
+        let type_space = ReedlineEvent::Edit(vec![EditCommand::InsertChar(' ')]);
+        keys.add_binding(
+            KeyModifiers::NONE,
+            KeyCode::Char(' '),
+            ReedlineEvent::Multiple(vec![type_space, ReedlineEvent::Esc]),
+        );
         let (set_aside, completions) = (Arc::<AtomicBool>::default(), Completions::default());
         let menu = ColumnarMenu::default().with_name(MENU).with_marker("> ");
         let reedline = Reedline::create()

@@ -21,7 +21,7 @@ use self::screen::Screen;
 use crate::cli::Cli;
 use crate::commands::trust;
 use crate::exit::{Exit, Failure};
-use crate::questions::Keyboard;
+use crate::questions::{Echo, Keyboard};
 use crate::signals;
 use crate::terminal::{self, plain};
 
@@ -169,8 +169,14 @@ impl Conversation {
 
     async fn turn(&mut self, typed: &str) -> Result<(), Failure> {
         let (main, info) = (self.main.interrupter(), self.main.info().clone());
+        // A background agent may be in the middle of a question, here and after the turn.
+        _ = interruptible(&main, &self.ending, self.keyboard.take()).await?;
         self.screen.begin_turn(&info);
+        let echo = Echo::set(false);
         let outcome = interruptible(&main, &self.ending, self.main.converse(typed)).await?;
+
+        _ = interruptible(&main, &self.ending, self.keyboard.take()).await?;
+        drop(echo);
         self.screen.end_turn(&info);
         match outcome {
             Ok(report) if report.status == Status::Cancelled => {

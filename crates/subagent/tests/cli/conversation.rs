@@ -229,3 +229,38 @@ fn its_commands_work() {
     assert_lacks!(project.api.last("main").user_text(), "second");
     terminal.enter("/exit").sees("exited with 0");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn fast_typing_is_neither_lost_nor_drawn_over_a_turn() {
+    let project = Project::new();
+    project.api.script(
+        "main",
+        [bash("until [ -e go ]; do sleep 0.05; done"), say("first answer"), say("second answer")],
+    );
+    let terminal = Terminal::open(&project, 80, BYPASS);
+    terminal
+        .ends_with("\n>")
+        .press(&["@"])
+        .sees("@Explore")
+        .press(&["BSpace", "ask @nobody this", "Enter"])
+        .sees("Bash until");
+    terminal.press(&["typed ahead", "Enter"]);
+    project.file("go", "");
+    terminal.sees("second answer");
+    assert_eq!(terminal.screen().matches("typed ahead").count(), 1, "{}", terminal.screen());
+    assert_has!(project.api.last("main").user_text(), "ask @nobody this", "typed ahead");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn closing_the_terminal_ends_a_turn_in_order() {
+    let project = Project::new();
+    project
+        .agent("worker", "")
+        .api
+        .script("main", [delegate("worker", "work")])
+        .script("worker", [bash("sleep 60")]);
+    Terminal::open(&project, 80, &["go on", BYPASS[0]]).sees("Bash sleep");
+    assert_eq!(project.run(&["runs", "--json"]).json()["runs"][0]["status"], "cancelled");
+}
