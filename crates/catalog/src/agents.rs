@@ -65,8 +65,10 @@ impl Agents {
                 } else {
                     format!(" The nearest: {}.", quoted(near))
                 };
+                let broken =
+                    if self.skipped.is_empty() { "" } else { ", and why some files did not load" };
                 Err(Error(format!(
-                    "there is no agent `{name}`.{hint} `subagent list` shows them all"
+                    "there is no agent `{name}`.{hint} `subagent list` shows them all{broken}"
                 )))
             }
             several => {

@@ -122,6 +122,11 @@ fn why_no_opening(text: &str) -> Problem {
                            line, and put another after the last key";
             Problem::new(ProblemKind::BrokenFence, Severity::Fatal, line.span(), message)
         }
+        None if text.starts_with("---\r") && !text.contains('\n') => {
+            let message =
+                "its lines end in a bare carriage return; save it with LF or CRLF line endings";
+            Problem::new(ProblemKind::BrokenFence, Severity::Fatal, 0..3, message)
+        }
         None => {
             let message = "no frontmatter; an agent file starts with `---`, `name:` and \
                            `description:` lines, and another `---`";

@@ -25,12 +25,16 @@ pub(crate) fn of_run(
     models: &Models,
 ) -> Result<Decided<Model>, Refusal> {
     // Our own settings come before those shared with Claude Code, which can only name its models.
-    let stated = (flags.model.as_ref().map(|name| ("--model", name)))
-        .or_else(|| flags.resumed_model.as_ref().map(|name| ("the resumed run", name)))
-        .or_else(|| variable(catalog, "SUBAGENT_MODEL"))
-        .or_else(|| catalog.config.model.as_ref().map(|name| ("config.toml", name)))
-        .or_else(|| variable(catalog, "ANTHROPIC_MODEL"))
-        .or_else(|| catalog.settings.model.as_ref().map(|name| ("settings", name)));
+    let in_order = [
+        flags.model.as_ref().map(|name| ("--model", name)),
+        flags.resumed_model.as_ref().map(|name| ("the resumed run", name)),
+        variable(catalog, "SUBAGENT_MODEL"),
+        catalog.config.model.as_ref().map(|name| ("config.toml", name)),
+        variable(catalog, "ANTHROPIC_MODEL"),
+        catalog.settings.model.as_ref().map(|name| ("settings", name)),
+    ];
+    let stated = in_order.into_iter().flatten().find(|(_, name)| !name.trim().is_empty());
+
     let (source, name) =
         stated.map_or(("the default", DEFAULT_MODEL), |(source, name)| (source, name.trim()));
     // Claude Code's own words for "whatever is usual".

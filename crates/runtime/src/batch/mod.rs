@@ -14,7 +14,7 @@ use subagent_plan::Refusal;
 
 pub use self::list::{Item, ItemList, Shard};
 use crate::launch::Opening;
-use crate::transcript::{FORMAT_VERSION, Record, Start, Transcript, now};
+use crate::transcript::{FORMAT_VERSION, Record, Start, Transcript, now, path_of};
 use crate::{Report, Session, Status, StoredSession, TOP_ID};
 
 const ITEMS_FILE: &str = "items";
@@ -164,6 +164,8 @@ impl Session {
         let opening = if stored.was_given_task(&id) {
             Opening::Resume(None)
         } else {
+            // A kill may have left the start of a transcript, with nothing in it to keep.
+            _ = std::fs::remove_file(path_of(&stored.folder, &id));
             Opening::Task(batch.task_for(&item))
         };
         let report = self.run_as(&id, &batch.agent, opening).await.unwrap_or_else(|refusal| {

@@ -53,9 +53,9 @@ impl Screen {
             let state = ending
                 .clone()
                 .unwrap_or_else(|| format!("running for {}s", started.elapsed().as_secs()));
+            let indent = "  ".repeat(run.depth as usize - 1);
             format!(
-                "{}{} {}  {}",
-                "  ".repeat(run.depth as usize - 1),
+                "{indent}{} {}\n{indent}  {}",
                 name_of(run),
                 one_line(&run.description, 60),
                 style(state).dim()

@@ -134,3 +134,11 @@ fn a_signal_stops_the_run_with_its_status() {
         assert_eq!(project.finish(child).exits(code).stdout, "so far\n");
     }
 }
+
+#[test]
+fn a_file_that_did_not_load_is_pointed_to_with_its_cause() {
+    let project = Project::new();
+    project.file(".claude/agents/a.md", "---\rname: worker\rdescription: Use it.\r---\rBody\r");
+    assert_has!(project.run(&["run", "worker"]).exits(2).stderr, "why some files did not load");
+    assert_has!(project.run(&["list"]).stdout, "carriage return");
+}

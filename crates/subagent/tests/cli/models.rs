@@ -114,3 +114,13 @@ fn ollamas_window_is_learnt_so_that_nothing_is_cut_silently() {
     project.run(&["-p", "go", flags[0], flags[1]]).exits(0);
     assert_eq!(project.api.most_at_once(), 2);
 }
+
+#[test]
+fn an_empty_model_is_no_choice() {
+    let project = Project::new();
+    project
+        .file("~/.config/subagent/config.toml", "model = ''")
+        .settings("~/.claude/settings.json", json!({"model": "haiku"}));
+    project.run(&["-p", "go", "--model", ""]).exits(0);
+    assert_has!(project.api.last("main").model(), "haiku");
+}
