@@ -11,6 +11,9 @@ use crate::Workspace;
 
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
 
+/// One search at a time gets a thread for each core. More threads would add only memory.
+static ALL_CORES: Mutex<()> = Mutex::new(());
+
 pub(crate) struct Search<'a> {
     pub tool: &'static str,
     pub root: &'a Target,
@@ -39,22 +42,28 @@ impl Search<'_> {
         walker: &WalkBuilder,
         visitor: impl Fn() -> V,
     ) -> Vec<T> {
+        let is_wanted = || !self.abandoned.load(Ordering::Relaxed);
+        let examine = |entry: Result<DirEntry, ignore::Error>, visit: &mut V| {
+            let file =
+                entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))?;
+            visit(&file).filter(|_| self.may_show(file.path()))
+        };
+        let Ok(_all_cores) = ALL_CORES.try_lock() else {
+            let mut visit = visitor();
+            return walker
+                .build()
+                .take_while(|_| is_wanted())
+                .filter_map(|entry| examine(entry, &mut visit))
+                .collect();
+        };
         let found = Mutex::new(Vec::new());
         walker.build_parallel().run(|| {
             let (mut visit, found) = (visitor(), &found);
             Box::new(move |entry| {
-                if self.abandoned.load(Ordering::Relaxed) {
-                    return WalkState::Quit;
-                }
-                let file =
-                    entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-                if let Some(file) = file
-                    && let Some(item) = visit(&file)
-                    && self.may_show(file.path())
-                {
+                if let Some(item) = examine(entry, &mut visit) {
                     found.lock().unwrap_or_else(PoisonError::into_inner).push(item);
                 }
-                WalkState::Continue
+                if is_wanted() { WalkState::Continue } else { WalkState::Quit }
             })
         });
         found.into_inner().unwrap_or_else(PoisonError::into_inner)

@@ -206,3 +206,24 @@ fn bash_reports_its_exit_and_bounds_its_time_and_output() {
     );
     assert_eq!(results[3].text, "left");
 }
+
+#[test]
+fn searches_that_overlap_find_what_one_alone_does() {
+    let project = Project::new();
+    for number in 0..300 {
+        project.file(
+            &format!("src/{}/{number}.txt", number % 10),
+            if number % 100 == 0 { "needle" } else { "hay" },
+        );
+    }
+    project
+        .file(".gitignore", "ignored\n")
+        .file("ignored", "needle")
+        .file("secret", "needle")
+        .commit();
+    let grep = || call("Grep", json!({"pattern": "needle"}));
+    let overlapping = (0..8).fold(grep(), |step, _| step.and(grep()));
+    for result in project.results_of("disallowedTools: Read(secret)", &[], [grep(), overlapping]) {
+        assert_eq!(result.text.trim(), "src/0/0.txt\nsrc/0/100.txt\nsrc/0/200.txt");
+    }
+}
