@@ -189,6 +189,9 @@ impl Session {
             Refusal(format!("run {} has no transcript that can be read", self.id()))
         })?;
         match start.agent.as_deref() {
+            Some(name) if !self.launcher.roster.has(name) => Err(Refusal(format!(
+                "the agent of that run, `{name}`, is not here now; if it came from a flag such as --plugin-dir or --agents, give that again"
+            ))),
             Some(name) if start.depth > 0 => {
                 self.run_as(TOP_ID, name, Opening::Resume(message.map(str::to_owned))).await
             }

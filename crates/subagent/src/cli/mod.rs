@@ -4,7 +4,8 @@ mod flags;
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{Arg, Args, CommandFactory, Parser, Subcommand};
 use clap_complete::ArgValueCandidates;
 use subagent_catalog::{Catalog, Sources, json_or_file};
 use subagent_format::Mode;
@@ -184,4 +185,23 @@ impl Cli {
             resumed_model: None,
         })
     }
+}
+
+/// How to go on with a run: `command`, its ID, and the flags that its transcript does not keep.
+/// Their values are left out, since they may hold secrets.
+pub fn how_to_continue(command: &str, session_id: &str) -> String {
+    let mut definition = Cli::command();
+    let given = definition.get_matches_mut();
+    let is_needed = |flag: &&Arg| {
+        matches!(flag.get_help_heading(), Some("Permissions" | "Configuration"))
+            && given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let flags: Vec<_> =
+        definition.get_arguments().filter(is_needed).filter_map(Arg::get_long).collect();
+    let again = if flags.is_empty() {
+        String::new()
+    } else {
+        format!(", and the same --{}", flags.join(", --"))
+    };
+    format!("continue it with: subagent {command} {}{again}", StoredSession::short_id(session_id))
 }

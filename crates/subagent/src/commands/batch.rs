@@ -12,7 +12,7 @@ use subagent_runtime::{
     Batch, ItemList, ItemResult, Options, Session, Shard, Status, StoredSession, TOP_ID,
 };
 
-use crate::cli::Cli;
+use crate::cli::{Cli, how_to_continue};
 use crate::exit::{Exit, Failure};
 use crate::output::progress::Progress;
 use crate::output::result;
@@ -123,10 +123,7 @@ async fn work(
             terminal::error(&report.error.unwrap_or_default());
         }
         if report.status != Status::Completed && !cli.run.no_session_persistence {
-            terminal::note(&format!(
-                "continue it with: subagent resume {}",
-                StoredSession::short_id(session.id())
-            ));
+            terminal::note(&how_to_continue("resume", session.id()));
         }
         Ok(if report.status == Status::Budget { Exit::StoppedAtLimit } else { Exit::Finished })
     })

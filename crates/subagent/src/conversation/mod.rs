@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::editor::{Editor, Input};
 use self::screen::Screen;
-use crate::cli::Cli;
+use crate::cli::{Cli, how_to_continue};
 use crate::commands::trust;
 use crate::exit::{Exit, Failure};
 use crate::questions::{Echo, Keyboard};
@@ -46,12 +46,10 @@ pub async fn run(cli: &'static Cli, resumed: Option<StoredSession>) -> Result<Ex
     conversation.greet();
     let outcome = conversation.talk().await;
     let is_kept = conversation.main.has_started() && !cli.run.no_session_persistence;
-    let id = StoredSession::short_id(conversation.session.id()).to_owned();
+    let hint = how_to_continue("--resume", conversation.session.id());
     conversation.close().await;
     if is_kept {
-        terminal::eprint(
-            &style(format!("Continue with: subagent --resume {id}")).dim().to_string(),
-        );
+        terminal::note(&hint);
     }
     outcome
 }

@@ -12,7 +12,7 @@ use subagent_runtime::{
 
 use self::progress::Progress;
 use self::stream::Stream;
-use crate::cli::{Cli, OutputFormat};
+use crate::cli::{Cli, OutputFormat, how_to_continue};
 use crate::exit::Failure;
 use crate::questions::Keyboard;
 use crate::terminal::{self, lock};
@@ -83,10 +83,7 @@ impl Headless {
         if let Some(why) = &report.error {
             terminal::error(&progress::why_unfinished(report, why));
             if self.is_stored && report.turns > 0 {
-                terminal::note(&format!(
-                    "continue it with: subagent resume {}",
-                    StoredSession::short_id(&self.session_id)
-                ));
+                terminal::note(&how_to_continue("resume", &self.session_id));
             }
         }
     }

@@ -100,3 +100,25 @@ fn a_child_that_fails_before_any_output_has_that_in_its_record() {
         "`nonsense` not available"
     );
 }
+
+#[test]
+fn the_way_to_continue_names_the_flags_to_repeat_but_not_their_values() {
+    let project = Project::new();
+    project.api.script("main", [read("a")]);
+    let agents = r#"{"passing": {"description": "Use it.", "prompt": "a secret"}}"#;
+    let stopped = project
+        .run(&[
+            "run",
+            "passing",
+            "--max-turns",
+            "1",
+            "--agents",
+            agents,
+            "--disallowedTools",
+            "Bash",
+        ])
+        .exits(3);
+    assert_has!(stopped.stderr, ", and the same --disallowedTools, --agents\n");
+    assert_lacks!(stopped.stderr, "secret");
+    assert_has!(project.run(&["-p", "--continue"]).exits(2).stderr, "--agents, give that again");
+}

@@ -120,6 +120,10 @@ fn list_worktrees(runs: impl Iterator<Item = StoredSession>, as_json: bool, host
         let kept = kept.map(|(id, kept)| json!({"run": id, "path": kept.path.to_string_lossy(), "branch": kept.branch}));
         return terminal::print_json(&json!({"worktrees": kept.collect::<Value>()}));
     }
+    let mut kept = kept.peekable();
+    if kept.peek().is_none() {
+        terminal::eprint("No run has a kept worktree.");
+    }
     for (id, kept) in kept {
         terminal::print(&plain(&format!(
             "{}  {}  {}",
