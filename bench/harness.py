@@ -36,7 +36,7 @@ def anthropic_events(reply: Reply) -> Iterator[Json]:
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    stop = {"stop_reason": "tool_use" if reply.calls else "end_turn"}
+    stop: Json = {"stop_reason": "tool_use" if reply.calls else "end_turn"}
     yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 10}}
     yield {"type": "message_stop"}
 
@@ -48,7 +48,7 @@ def openai_events(reply: Reply) -> Iterator[Json]:
         function = {"name": name, "arguments": json.dumps(arguments)}
         call = {"index": index, "id": f"c{next(CALL_IDS)}", "function": function}
         yield {"choices": [{"delta": {"tool_calls": [call]}}]}
-    stop = {"delta": {}, "finish_reason": "tool_calls" if reply.calls else "stop"}
+    stop: Json = {"delta": {}, "finish_reason": "tool_calls" if reply.calls else "stop"}
     yield {"choices": [stop], "usage": {"prompt_tokens": 10, "completion_tokens": 10}}
 
 

@@ -42,6 +42,7 @@ pub(crate) struct Launcher {
     pub skills: Arc<Skills>,
     pub instructions: OnceLock<Instructions>,
     pub snapshots: Snapshots,
+    pub follows_clear: bool,
 }
 
 /// How an agent's history begins.

@@ -84,7 +84,8 @@ impl Opener<'_> {
     async fn start_hooks(&self, is_resumed: bool) -> Result<Vec<String>, Ending> {
         let (hooks, mut context) = (&self.agent.gate.hooks, Vec::new());
         if self.agent.run.parent.is_none() {
-            let source = if is_resumed { "resume" } else { "startup" };
+            let fresh = if self.delegator.launcher.follows_clear { "clear" } else { "startup" };
+            let source = if is_resumed { "resume" } else { fresh };
             let start = || async {
                 hooks
                     .fire(HookEvent::SessionStart, Some(source), || json!({"source": source}))

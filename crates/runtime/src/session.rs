@@ -45,6 +45,8 @@ pub struct Options {
     pub is_ephemeral: bool,
     /// Answer a request that was made before from here.
     pub reply_cache: Option<ReplyCache>,
+    /// It takes the place of a conversation that the user cleared, which hooks are told.
+    pub follows_clear: bool,
 }
 
 /// Any number of runs that share a queue, a budget, MCP servers and a folder of transcripts.
@@ -124,6 +126,7 @@ impl Session {
                 .map(Offered::new)
                 .collect(),
             skills: Arc::new(skills),
+            follows_clear: options.follows_clear,
             instructions: Default::default(),
             snapshots: Default::default(),
         };
@@ -265,6 +268,11 @@ impl Session {
 
     /// Runs the `SessionEnd` hooks, and stops the shared MCP servers.
     pub async fn close(&self) {
+        self.close_because("other").await;
+    }
+
+    /// `reason` is for the hooks: `clear`, `prompt_input_exit` or `other`.
+    pub async fn close_because(&self, reason: &str) {
         let (launcher, supervisor) = (&self.launcher, &self.supervisor);
         let plan =
             crate::lock(&self.top_plan).take().filter(|_| supervisor.session_context.initialized());
@@ -279,7 +287,7 @@ impl Session {
                 planner: launcher.planner.clone(),
                 setup: launcher.setup.clone(),
             });
-            hooks.fire(HookEvent::SessionEnd, Some("other"), || json!({"reason": "other"})).await;
+            hooks.fire(HookEvent::SessionEnd, Some(reason), || json!({"reason": reason})).await;
         }
         supervisor.detached.close();
         supervisor

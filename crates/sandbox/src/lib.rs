@@ -92,10 +92,6 @@ impl Sandbox {
         })
     }
 
-    pub fn has_scratch_layer(&self) -> bool {
-        self.shortfall.is_none()
-    }
-
     pub fn new_layer(&self) -> io::Result<Layer> {
         Layer::new(&self.scratch)
     }

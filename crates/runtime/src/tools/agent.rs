@@ -34,18 +34,23 @@ struct Input {
 
 impl Tool for AgentTool {
     fn spec(&self) -> ToolSpec {
-        spec(
+        let mut agent = spec(
             "Agent",
             "Give a task to an agent from <agents>, and get its report. It sees nothing of this conversation, so put all that it needs in prompt. Calls in one turn run together.",
             json!({
-                "subagent_type": {"type": "string", "description": "The agent's name; or fork, for a copy of you that has seen this conversation"},
-                "description": {"type": "string", "description": "3 to 5 words"},
-                "prompt": {"type": "string"},
-                "run_in_background": {"type": "boolean"},
-                "isolation": {"type": "string", "enum": ["worktree"]},
+            "subagent_type": {"type": "string", "description": "The agent's name; or fork, for a copy of you that has seen this conversation"},
+            "description": {"type": "string", "description": "3 to 5 words"},
+            "prompt": {"type": "string"},
+            "run_in_background": {"type": "boolean"},
             }),
             &["subagent_type", "description", "prompt"],
-        )
+        );
+        // Small models fill in every field that they are offered, and without git this one fails the call.
+        if self.0.launcher.planner.catalog.host.is_repository {
+            agent.input_schema["properties"]["isolation"] =
+                json!({"type": "string", "enum": ["none", "worktree"]});
+        }
+        agent
     }
 
     fn runs_in_parallel(&self) -> bool {

@@ -28,6 +28,13 @@ use crate::terminal::{self, plain};
 /// Resolves at a signal that ends the program, as Ctrl-C here does not.
 type Ending = Shared<LocalBoxFuture<'static, Exit>>;
 
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Start,
+    Clear,
+    Resume(&'a StoredSession),
+}
+
 struct Conversation {
     cli: &'static Cli,
     session: Session,
@@ -41,13 +48,13 @@ struct Conversation {
 pub async fn run(cli: &'static Cli, resumed: Option<StoredSession>) -> Result<Exit, Failure> {
     offer_trust(cli, resumed.as_ref())?;
     let ending = signals::ending()?.boxed_local().shared();
-    let mut conversation =
-        Conversation::open(cli, resumed.as_ref(), Arc::default(), ending).await?;
+    let origin = resumed.as_ref().map_or(Origin::Start, Origin::Resume);
+    let mut conversation = Conversation::open(cli, origin, Arc::default(), ending).await?;
     conversation.greet();
     let outcome = conversation.talk().await;
     let is_kept = conversation.main.has_started() && !cli.run.no_session_persistence;
     let hint = how_to_continue("--resume", conversation.session.id());
-    conversation.close().await;
+    conversation.close("prompt_input_exit").await;
     if is_kept {
         terminal::note(&hint);
     }
@@ -67,14 +74,19 @@ fn offer_trust(cli: &Cli, resumed: Option<&StoredSession>) -> Result<(), Failure
 impl Conversation {
     async fn open(
         cli: &'static Cli,
-        resumed: Option<&StoredSession>,
+        origin: Origin<'_>,
         keyboard: Arc<Keyboard>,
         ending: Ending,
     ) -> Result<Conversation, Failure> {
+        let resumed = if let Origin::Resume(stored) = origin { Some(stored) } else { None };
         let (catalog, options) = cli.session_options(resumed)?;
         let screen = Arc::new(Screen::new(cli.run.verbose));
-        let options =
-            Options { observer: Some(screen.clone()), approver: Some(keyboard.clone()), ..options };
+        let options = Options {
+            observer: Some(screen.clone()),
+            approver: Some(keyboard.clone()),
+            follows_clear: matches!(origin, Origin::Clear),
+            ..options
+        };
         let session = Session::start(catalog, options).await?;
         let main = match resumed.and_then(|stored| stored.start_of(TOP_ID)) {
             Some(start) => session.main_agent_as(start.agent.as_deref(), true)?,
@@ -194,9 +206,9 @@ impl Conversation {
         Ok(())
     }
 
-    async fn close(self) {
+    async fn close(self, reason: &str) {
         _ = tokio::time::timeout(signals::GRACE, self.main.close()).await;
-        self.session.close().await;
+        self.session.close_because(reason).await;
     }
 }
 

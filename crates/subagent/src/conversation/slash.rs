@@ -7,7 +7,7 @@ use clap::Parser;
 use subagent_catalog::Skills;
 use subagent_tools::descendants;
 
-use super::{Conversation, interruptible};
+use super::{Conversation, Origin, interruptible};
 use crate::cli::Cli;
 use crate::commands::{doctor, list, new};
 use crate::exit::Failure;
@@ -130,8 +130,9 @@ impl Conversation {
 
     async fn clear(&mut self) -> Result<(), Failure> {
         let fresh =
-            Conversation::open(self.cli, None, self.keyboard.clone(), self.ending.clone()).await?;
-        std::mem::replace(self, fresh).close().await;
+            Conversation::open(self.cli, Origin::Clear, self.keyboard.clone(), self.ending.clone())
+                .await?;
+        std::mem::replace(self, fresh).close("clear").await;
         print_lines(
             ["This is a new conversation; `subagent runs` has the last one.".to_owned()],
             "",

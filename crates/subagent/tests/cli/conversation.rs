@@ -264,3 +264,21 @@ fn closing_the_terminal_ends_a_turn_in_order() {
     Terminal::open(&project, 80, &["go on", BYPASS[0]]).sees("Bash sleep");
     assert_eq!(project.run(&["runs", "--json"]).json()["runs"][0]["status"], "cancelled");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn hooks_hear_why_a_conversation_starts_and_ends() {
+    let project = Project::new();
+    let logging = |words: [&str; 2]| {
+        words.map(|word| json!({"matcher": word, "hooks": [{"type": "command", "command": format!("echo {word} >> log")}]}))
+    };
+    let hooks = json!({"SessionStart": logging(["startup", "clear"]), "SessionEnd": logging(["clear", "prompt_input_exit"])});
+    project.settings("~/.claude/settings.json", json!({"hooks": hooks}));
+    Terminal::open(&project, 80, &[])
+        .enter("one")
+        .enter("/clear")
+        .enter("two")
+        .enter("/exit")
+        .sees("exited with 0");
+    assert_eq!(project.text("log"), "startup\nclear\nclear\nprompt_input_exit\n");
+}

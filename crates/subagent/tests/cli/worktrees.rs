@@ -129,3 +129,15 @@ fn many_run_at_once_and_each_lasts_until_its_last_child_ends() {
         "(branch worktree-agent-a"
     );
 }
+
+#[test]
+fn a_model_is_offered_isolation_only_in_a_repository() {
+    let project = Project::new();
+    let is_offered = || {
+        project.run(&["-p", "go"]).exits(0);
+        project.api.last("main").has("isolation")
+    };
+    assert!(!is_offered());
+    project.commit();
+    assert!(is_offered());
+}
