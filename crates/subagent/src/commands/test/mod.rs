@@ -21,7 +21,7 @@ use self::suite::{Case, Suite, Task};
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
 use crate::output::Notices;
-use crate::terminal::{self, one_line, plain, short_count};
+use crate::terminal::{self, lock, one_line, plain, short_count};
 use crate::{environment, signals};
 
 const AT_ONCE: usize = 4;
@@ -194,7 +194,7 @@ impl Runner<'_> {
             Err(refusal) => return Ok((vec![refusal.0], Usage::default())),
         };
         let changed = scratch.changes(&report).await.map_err(unprepared)?;
-        let tools = calls.tools.lock().map(|tools| tools.clone()).unwrap_or_default();
+        let tools = lock(&calls.tools).clone();
         Ok((task.faults(&report, &tools, &changed), report.total_usage()))
     }
 }
@@ -207,8 +207,8 @@ struct Calls {
 
 impl Observer for Calls {
     fn event(&self, _: &RunInfo, event: Event) {
-        if let (Event::CallStarted { call, .. }, Ok(mut tools)) = (event, self.tools.lock()) {
-            tools.push(call.name.clone());
+        if let Event::CallStarted { call, .. } = event {
+            lock(&self.tools).push(call.name.clone());
         }
     }
 

@@ -87,7 +87,7 @@ impl Suite {
                 None if names.is_empty() => {}
                 None => {
                     return Err(Failure::usage(format!(
-                        "`{}` has no tests; add NAME.test.yaml beside {}",
+                        "`{}` has no tests; add NAME.test.yaml beside {}, with lists under `routed`, `notRouted` or `tasks`",
                         listed.agent.name,
                         listed.agent.place(&catalog.host)
                     )));
