@@ -34,6 +34,13 @@ impl Prose {
         })
     }
 
+    /// Much quicker than a pattern that starts with common words, so it is asked first.
+    pub fn has_any(&self, words: &[&str]) -> bool {
+        words
+            .iter()
+            .any(|word| memchr::memmem::find(self.body.as_bytes(), word.as_bytes()).is_some())
+    }
+
     /// The first match in the body that is not in a code block.
     pub fn find(&self, pattern: &Regex) -> Option<Span> {
         let (mut fences, mut counted_to) = (0, 0);
@@ -55,7 +62,7 @@ macro_rules! pattern {
         static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
             regex::Regex::new(&concat!($($piece),+).replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
         });
-        &*PATTERN
+        &PATTERN
     }};
 }
 pub(crate) use pattern;

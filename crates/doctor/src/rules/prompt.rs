@@ -32,8 +32,7 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 fn unseen_conversation(_: &File, prose: &Prose, lint: &mut Lint) {
-    // The pattern starts with common words, which makes it slow to search for.
-    if !["conversation", "chat", "discussed"].iter().any(|word| prose.body.contains(word)) {
+    if !prose.has_any(&["conversation", "chat", "discussed"]) {
         return;
     }
     let reference = pattern!(

@@ -334,20 +334,23 @@ fn body_needs_tool(file: &File, prose: &Prose, lint: &mut Lint) {
             .iter()
             .any(|word| line.contains(word))
     };
-    let needs = [
+    let needs: [(_, &[&str], _); _] = [
         (
             Tool::Bash,
+            &["git ", "npm ", "pytest", "cargo ", "go ", "bash"],
             pattern!(
                 r"\b(run|execute|changes from|review) `?(git (diff|log|status|show)|npm (test|run|audit)|pytest|cargo (test|check|build)|go (test|vet))\b|\buse (the )?`?bash\b"
             ),
         ),
-        (Tool::Write, pattern!(r"\b(use|using|with) the `?write`? tool")),
-        (Tool::Edit, pattern!(r"\b(use|using|with) the `?(multi)?edit`? tool")),
-        (Tool::WebFetch, pattern!(r"\b(use|using) (the )?`?webfetch")),
-        (Tool::WebSearch, pattern!(r"\b(use|using) (the )?`?websearch")),
-        (Tool::Agent, pattern!(r"\b(use|using|via) the `?(task|agent)`? tool")),
+        (Tool::Write, &[" tool"], pattern!(r"\b(use|using|with) the `?write`? tool")),
+        (Tool::Edit, &[" tool"], pattern!(r"\b(use|using|with) the `?(multi)?edit`? tool")),
+        (Tool::WebFetch, &["webfetch"], pattern!(r"\b(use|using) (the )?`?webfetch")),
+        (Tool::WebSearch, &["websearch"], pattern!(r"\b(use|using) (the )?`?websearch")),
+        (Tool::Agent, &[" tool"], pattern!(r"\b(use|using|via) the `?(task|agent)`? tool")),
     ];
-    for (tool, pattern) in needs.into_iter().filter(|(tool, _)| !file.has(*tool)) {
+    for (tool, _, pattern) in
+        needs.into_iter().filter(|(tool, cues, _)| !file.has(*tool) && prose.has_any(cues))
+    {
         if let Some(span) = prose.find(pattern).filter(|span| !is_negated(span)) {
             lint.report(span, format!("this needs {tool}, which the agent does not have"))
                 .help(format!("add {tool} to `tools`, or change the instruction"));
