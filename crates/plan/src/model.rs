@@ -123,3 +123,10 @@ pub(crate) fn check_prices(plan: Plan) -> Result<Plan, Refusal> {
         _ => Ok(plan),
     }
 }
+
+impl Plan {
+    /// Refuses while the provider lacks its key. A plan can be shown without one, but not run.
+    pub fn check_provider(&self) -> Result<(), Refusal> {
+        self.model.value.provider.not_set_up.clone().map_or(Ok(()), |why| Err(Refusal(why)))
+    }
+}

@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use crate::family::{Child, Letter};
 use crate::launch::{Launcher, Opening};
 use crate::run::Run;
-use crate::stored::StoredSession;
+
 use crate::tools::SkillTool;
 use crate::transcript::Record;
 use crate::{Report, RunInfo, Status, lock};
@@ -186,10 +186,8 @@ impl Delegator {
 
     /// After a resume: each child that still owes its report gives the stored one, or goes on working.
     pub fn recover(&self, children: Vec<Child>, owing: &HashSet<String>) {
-        let session = StoredSession {
-            id: self.run.supervisor.session_id.clone(),
-            folder: self.run.supervisor.folder.clone(),
-        };
+        let session = self.run.supervisor.stored();
+
         let children: std::collections::BTreeMap<_, _> =
             children.into_iter().map(|child| (child.id.clone(), child)).collect();
         for (id, child) in children {

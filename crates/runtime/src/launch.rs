@@ -93,9 +93,7 @@ impl Launcher {
         let cancellation = run.cancellation();
         let cancelled = || Ending::because(Status::Cancelled, "it was cancelled before it started");
         let opened = async {
-            if let Some(why) = &plan.model.value.provider.not_set_up {
-                return Err(Refusal(why.clone()).into());
-            }
+            plan.check_provider()?;
             run.supervisor.events.notices(&plan.notices);
             cancellation.run_until_cancelled(run.take_slot()).await.ok_or_else(cancelled)?;
             let stored =

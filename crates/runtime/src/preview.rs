@@ -52,9 +52,7 @@ impl Session {
     /// Sends the main agent's first request, and says whom it would delegate to.
     pub async fn route(&self, request: &str) -> Result<Routing, Refusal> {
         let plan = self.main_agent(None)?.plan;
-        if let Some(why) = &plan.model.value.provider.not_set_up {
-            return Err(Refusal(why.clone()));
-        }
+        plan.check_provider()?;
         let model = self.launcher.client.measured(&plan.model.value).await;
         let mut kit = self.kit(plan, &model, request)?;
         let texts = kit

@@ -203,7 +203,7 @@ impl Session {
     }
 
     pub(crate) fn stored(&self) -> StoredSession {
-        StoredSession { id: self.id().to_owned(), folder: self.folder().to_owned() }
+        self.supervisor.stored()
     }
 
     pub(crate) fn plan_for(&self, name: &str) -> Result<Plan, Refusal> {

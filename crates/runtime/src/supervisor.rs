@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::event::Events;
-use crate::lock;
 use crate::report::Ending;
+use crate::{StoredSession, lock};
 
 pub(crate) struct Supervisor {
     pub session_id: String,
@@ -61,6 +61,10 @@ impl Supervisor {
             worktree_turn: Default::default(),
             writes: AtomicU64::new(0),
         }
+    }
+
+    pub fn stored(&self) -> StoredSession {
+        StoredSession { id: self.session_id.clone(), folder: self.folder.clone() }
     }
 
     pub fn spend(&self, dollars: f64) {

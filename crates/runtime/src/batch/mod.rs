@@ -107,7 +107,7 @@ impl Session {
     /// Refuses what would fail every item alike, then takes the batch's own transcript and its lock.
     fn open_batch(&self, batch: &Batch, list: Option<ItemList>) -> Result<Transcript, Refusal> {
         let plan = self.plan_for(&batch.agent)?;
-        plan.model.value.provider.not_set_up.clone().map_or(Ok(()), |why| Err(Refusal(why)))?;
+        plan.check_provider()?;
         let transcript = Transcript::new(TOP_ID, Arc::clone(&self.supervisor));
         let cannot = |error| {
             Refusal(format!("cannot keep the batch in {}: {error}", self.folder().display()))
