@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use subagent_disk::Stamp;
+use subagent_format::wording::quoted_names;
 use subagent_format::{fold, nearest};
 
 use crate::{Agent, Error, Host, Skipped};
@@ -53,9 +54,7 @@ impl Agents {
         let in_plugins =
             || self.listed().filter(|listed| fold(&listed.agent.name).ends_with(&suffix)).collect();
         let matches: Vec<_> = if same.is_empty() { in_plugins() } else { same };
-        let quoted = |names: Vec<&str>| {
-            names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
-        };
+
         match matches.as_slice() {
             [listed] => Ok(listed),
             [] => {
@@ -63,7 +62,7 @@ impl Agents {
                 let hint = if near.is_empty() {
                     String::new()
                 } else {
-                    format!(" The nearest: {}.", quoted(near))
+                    format!(" The nearest: {}.", quoted_names(near))
                 };
                 let broken =
                     if self.skipped.is_empty() { "" } else { ", and why some files did not load" };
@@ -72,9 +71,8 @@ impl Agents {
                 )))
             }
             several => {
-                let names =
-                    several.iter().take(10).map(|listed| listed.agent.name.as_str()).collect();
-                Err(Error(format!("`{name}` could be {}; give the exact name", quoted(names))))
+                let names = quoted_names(several.iter().map(|listed| &listed.agent.name));
+                Err(Error(format!("`{name}` could be {names}; give the exact name")))
             }
         }
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use subagent_disk::resolve;
 use subagent_model::Variables;
-use subagent_policy::Anchors;
+use subagent_policy::{Anchors, typed_path};
 
 use crate::Error;
 
@@ -91,8 +91,7 @@ impl Host {
 
     /// A path as the user typed it, where `~/` is home.
     pub fn expand(&self, base: &Path, path: &str) -> PathBuf {
-        let in_home = path.strip_prefix("~/").or((path == "~").then_some(""));
-        resolve(&in_home.map_or_else(|| base.join(path), |rest| self.home.join(rest)))
+        resolve(&typed_path(path, base, &self.home))
     }
 
     /// The shortest way to write a path for the user.

@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobSet};
 use pulldown_cmark::{Event, Parser, Tag};
 use subagent_disk::resolve;
 use subagent_format::{decode, parse_document};
-use subagent_policy::Target;
+use subagent_policy::{Target, typed_path};
 
 use crate::files::markdown_files;
 use crate::{Catalog, SettingSource};
@@ -221,9 +221,7 @@ impl<'a> Loader<'a> {
             });
         }
         for import in imports {
-            let path = import
-                .strip_prefix("~/")
-                .map_or_else(|| folder.join(&import), |rest| self.catalog.host.home.join(rest));
+            let path = typed_path(&import, &folder, &self.catalog.host.home);
             // Most words after an `@` are people or packages.
             if !path.is_file() {
                 continue;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
+use subagent_format::wording::quoted_names;
 
 use crate::files::read_json;
 use crate::{Error, Host};
@@ -47,17 +48,16 @@ impl Grant {
 
     /// The notice for a run that goes on without it.
     pub fn left_out(&self, host: &Host) -> String {
-        let names: Vec<_> = self.parts.keys().map(|name| format!("`{name}`")).collect();
         format!(
             "{}: {} left out, because this project is not trusted with it; review it with `subagent trust`",
             host.show(&self.file),
-            names.join(", ")
+            quoted_names(self.parts.keys())
         )
     }
 }
 
 fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use subagent_catalog::Catalog;
+use subagent_format::wording::did_you_mean;
 use subagent_format::{decode, nearest};
 
 use crate::{File, all_rules};
@@ -51,8 +52,6 @@ pub(crate) fn expect_rule(name: &str) -> Result<(), String> {
     if all_rules().any(|rule| rule.name == name) {
         return Ok(());
     }
-    let near = nearest(name, all_rules().map(|rule| rule.name))
-        .first()
-        .map(|near| format!("; did you mean `{near}`?"));
-    Err(format!("there is no rule `{name}`{}", near.unwrap_or_default()))
+    let near = nearest(name, all_rules().map(|rule| rule.name));
+    Err(format!("there is no rule `{name}`{}", did_you_mean(near.first())))
 }

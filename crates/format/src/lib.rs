@@ -16,6 +16,7 @@ mod spelling;
 mod swallowed;
 mod tool;
 mod tool_list;
+pub mod wording;
 mod yaml;
 
 pub use definition::{

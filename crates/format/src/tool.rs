@@ -1,6 +1,7 @@
 //! The one table of tool names, old names and effects.
 
 use crate::definition::keyword;
+use crate::wording::did_you_mean;
 use crate::{Keyword, nearest};
 
 keyword! {
@@ -163,10 +164,7 @@ impl ToolEntry {
                 .map(|(_, tool)| tool.word());
             let mut near = nearest(name, Tool::WORDS.iter().map(|(word, _)| *word));
             near.retain(|word| word.len().abs_diff(name.len()) <= 2);
-            by_meaning
-                .or(near.first().copied())
-                .map(|tool| format!(" (did you mean `{tool}`?)"))
-                .unwrap_or_default()
+            did_you_mean(by_meaning.or(near.first().copied()))
         };
         format!("`{}` is not a tool{hint}", self.written)
     }

@@ -23,8 +23,7 @@ impl ReplyCache {
             self.attempt
         ));
         conversation.body().iter().for_each(|piece| hasher.update(piece));
-        self.folder
-            .join(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+        self.folder.join(hex::encode(hasher.finalize()))
     }
 
     pub(crate) fn get(&self, conversation: &Conversation) -> Option<Reply> {

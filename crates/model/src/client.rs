@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Body, Response};
 use sse_stream::SseByteStream;
@@ -73,13 +74,9 @@ struct LaneState {
 }
 
 impl Lane {
-    fn state(&self) -> std::sync::MutexGuard<'_, LaneState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn wait_out_pause(&self) {
         loop {
-            let paused_until = self.state().paused_until;
+            let paused_until = self.state.lock().paused_until;
             let Some(until) = paused_until.filter(|until| *until > Instant::now()) else { return };
             sleep_until(until).await;
         }
@@ -146,7 +143,7 @@ impl Client {
             drop(slot);
             attempt += 1;
             let max_retries = match error.kind {
-                ErrorKind::Unreachable if !lane.state().has_answered => {
+                ErrorKind::Unreachable if !lane.state.lock().has_answered => {
                     RETRIES_BEFORE_CONTACT.min(self.patience.max_retries)
                 }
                 _ if has_fallback => RETRIES_BEFORE_FALLBACK.min(self.patience.max_retries),
@@ -157,7 +154,7 @@ impl Client {
                 return Err(error);
             }
             if matches!(error.kind, ErrorKind::RateLimit | ErrorKind::Overloaded) {
-                let mut state = lane.state();
+                let mut state = lane.state.lock();
                 state.paused_until = state.paused_until.max(Some(Instant::now() + delay));
             }
             on_progress(Progress::Retry(Retry { attempt, max_retries, delay, error }));
@@ -171,10 +168,7 @@ impl Client {
     }
 
     async fn lane(&self, model: &Model) -> Arc<Lane> {
-        let cell = {
-            let mut lanes = self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
-            lanes.entry(model.to_string()).or_default().clone()
-        };
+        let cell = self.lanes.lock().entry(model.to_string()).or_default().clone();
         let open = async || {
             let local = if local::may_be_local(model) {
                 local::probe(&self.http, model).await
@@ -214,7 +208,7 @@ impl Client {
             let kind = if error.is_connect() { ErrorKind::Unreachable } else { ErrorKind::Server };
             ModelError::new(kind, root_cause(&error))
         })?;
-        lane.state().has_answered = true;
+        lane.state.lock().has_answered = true;
         let response = timeout(idle, expect_stream(response)).await.map_err(stalled)??;
 
         let received = std::sync::atomic::AtomicUsize::new(0);

@@ -77,3 +77,12 @@ pub struct Call<'a> {
     pub input: &'a Value,
     pub action: &'a Action,
 }
+
+/// A path as people type it: from `base`, or from home after `~/`.
+pub fn typed_path(path: &str, base: &Path, home: &Path) -> PathBuf {
+    below_home(path).map_or_else(|| base.join(path), |rest| home.join(rest))
+}
+
+pub(crate) fn below_home(path: &str) -> Option<&str> {
+    path.strip_prefix("~/").or((path == "~").then_some(""))
+}

@@ -16,7 +16,7 @@ mod rule;
 pub mod shell;
 mod verdict;
 
-pub use action::{Action, Call, Resolver, Target};
+pub use action::{Action, Call, Resolver, Target, typed_path};
 pub use confinement::SandboxPaths;
 pub use path_pattern::Anchors;
 pub use places::{Isolation, Places};

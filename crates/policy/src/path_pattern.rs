@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use crate::action::normalize;
+use crate::action::{below_home, normalize};
 use crate::{Intent, Resolver};
 
 /// Where a rule's relative forms start.
@@ -38,7 +38,7 @@ impl PathPattern {
         let mut starts: Vec<(&Path, String)> = Vec::new();
         if let Some(rest) = pattern.strip_prefix("//") {
             starts.push((root, rest.to_owned()));
-        } else if let Some(rest) = pattern.strip_prefix("~/").or((pattern == "~").then_some("")) {
+        } else if let Some(rest) = below_home(pattern) {
             starts.push((anchors.home, rest.to_owned()));
         } else if let Some(rest) = pattern.strip_prefix('/') {
             starts.push((anchors.slash, rest.to_owned()));

@@ -40,8 +40,7 @@ impl Isolation {
 impl Places {
     /// Takes a path as a tool or a shell would: from `base`, or from home after `~/`.
     pub fn target(&self, base: &Path, path: &str) -> Target {
-        let in_home = path.strip_prefix("~/").or((path == "~").then_some(""));
-        let absolute = in_home.map_or_else(|| base.join(path), |rest| self.home.join(rest));
+        let absolute = crate::typed_path(path, base, &self.home);
         let Target { written, real, .. } = Target::new(&absolute, self.resolve);
         self.resolved(written, real)
     }

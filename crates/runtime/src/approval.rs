@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use subagent_model::ToolCall;
 use subagent_policy::Question;
 
-use crate::{RunInfo, lock};
+use crate::RunInfo;
 
 /// A call that needs the user's word.
 pub struct Approval<'a> {
@@ -51,7 +52,7 @@ impl Approvals {
 
     pub fn has_granted(&self, question: &Question) -> bool {
         !question.rules.is_empty()
-            && question.rules.iter().all(|rule| lock(&self.granted).contains(rule))
+            && question.rules.iter().all(|rule| self.granted.lock().contains(rule))
     }
 
     pub async fn ask(&self, approval: Approval<'_>) -> Option<Answer> {
@@ -62,7 +63,7 @@ impl Approvals {
         }
         let answer = approver.ask(approval).await?;
         if answer == Answer::Always {
-            lock(&self.granted).extend(question.rules.iter().cloned());
+            self.granted.lock().extend(question.rules.iter().cloned());
         }
         Some(answer)
     }

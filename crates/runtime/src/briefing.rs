@@ -10,7 +10,6 @@ use subagent_catalog::{Agent, Catalog, Instruction, Instructions, Listing, descr
 use subagent_plan::{InstructionScope, Plan};
 
 use crate::gate::Gate;
-use crate::lock;
 use crate::roster::{Roster, routable};
 use crate::run::Run;
 
@@ -79,7 +78,7 @@ impl Briefing {
 
     /// What has come to apply since the last request. It is appended, so the history only grows.
     pub fn news(&mut self, gate: &Gate) -> Vec<String> {
-        let touched = std::mem::take(&mut lock(&gate.turn).touched);
+        let touched = std::mem::take(&mut gate.turn.lock().touched);
         let mut news = Vec::new();
         for file in touched.iter().take(if self.plan.instructions == InstructionScope::None {
             0

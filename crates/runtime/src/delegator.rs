@@ -2,8 +2,9 @@
 //! to the call that waits for it, or else as a message.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use subagent_catalog::Agent;
 use subagent_model::Conversation;
 use subagent_plan::{FORK, Overrides, Plan};
@@ -16,7 +17,7 @@ use crate::run::Run;
 
 use crate::tools::SkillTool;
 use crate::transcript::Record;
-use crate::{Report, RunInfo, Status, lock};
+use crate::{Report, RunInfo, Status};
 
 /// An agent that may start others.
 #[derive(Clone)]
@@ -99,7 +100,7 @@ impl Delegator {
         };
         let description =
             if description.is_empty() { crate::run::brief(&task) } else { description };
-        let opening = match lock(&self.fork_point).clone().filter(|_| agent.is_none()) {
+        let opening = match self.fork_point.lock().clone().filter(|_| agent.is_none()) {
             Some(conversation) => Opening::Fork(Box::new(conversation), task),
             None => Opening::Task(task),
         };

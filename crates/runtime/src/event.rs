@@ -1,14 +1,15 @@
 //! What a front end is told while agents work.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use subagent_format::Color;
 use subagent_model::{Reply, Retry, ToolCall, ToolResult};
 use subagent_plan::Plan;
 
-use crate::{Denial, Report, lock};
+use crate::{Denial, Report};
 
 /// Which agent an event is about, and where it stands in the tree.
 #[derive(Debug, Clone)]
@@ -84,7 +85,7 @@ impl Events {
     }
 
     pub fn notice(&self, text: &str) {
-        if lock(&self.noticed).insert(text.to_owned()) {
+        if self.noticed.lock().insert(text.to_owned()) {
             self.observer.notice(text);
         }
     }

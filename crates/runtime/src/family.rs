@@ -1,13 +1,13 @@
 //! What an agent has started, and the messages that wait for it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::lock;
 use crate::run::Run;
 
 /// A child, as its parent's transcript records it.
@@ -57,7 +57,7 @@ impl Family {
 
     /// Notes a child; one that has finished has no `run`.
     pub fn enrol(&self, child: Child, run: Option<Arc<Run>>) {
-        let children = &mut lock(&self.state).children;
+        let children = &mut self.state.lock().children;
         children.retain(|(known, _)| known.id != child.id);
         children.push((child, run));
     }
@@ -65,7 +65,7 @@ impl Family {
     /// Marks the child as finished in the same step that posts its report, so that its parent
     /// cannot answer in between.
     pub fn child_finished(&self, id: &str, report: Option<Letter>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state
             .children
             .iter_mut()
@@ -77,7 +77,7 @@ impl Family {
 
     /// By ID; else the newest with that alias or agent name.
     pub fn child(&self, address: &str) -> Option<(Child, Option<Arc<Run>>)> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let answers_to =
             |child: &Child| child.id == address || child.alias.as_deref() == Some(address);
         let named = || state.children.iter().rfind(|(child, _)| child.agent == address);
@@ -85,11 +85,12 @@ impl Family {
     }
 
     pub fn enrol_command(&self, id: String, stop: CancellationToken) {
-        lock(&self.state).commands.push((id, stop));
+        self.state.lock().commands.push((id, stop));
     }
 
     pub fn take_command(&self, id: &str) -> Option<CancellationToken> {
-        lock(&self.state)
+        self.state
+            .lock()
             .commands
             .extract_if(.., |(known, _)| known == id)
             .next()
@@ -98,7 +99,7 @@ impl Family {
 
     /// Says whether the agent will still read it.
     pub fn post(&self, text: String) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if !state.is_closed {
             state.inbox.push(Letter { text, delivers: None });
             self.changed.notify_waiters();
@@ -107,24 +108,24 @@ impl Family {
     }
 
     pub fn take_letters(&self) -> Vec<Letter> {
-        std::mem::take(&mut lock(&self.state).inbox)
+        std::mem::take(&mut self.state.lock().inbox)
     }
 
     pub fn has_letters(&self) -> bool {
-        !lock(&self.state).inbox.is_empty()
+        !self.state.lock().inbox.is_empty()
     }
 
     pub fn has_running_children(&self) -> bool {
-        lock(&self.state).children.iter().any(|(_, run)| run.is_some())
+        self.state.lock().children.iter().any(|(_, run)| run.is_some())
     }
 
     pub fn close(&self) {
-        lock(&self.state).is_closed = true;
+        self.state.lock().is_closed = true;
     }
 
     /// Closes the inbox unless something has just arrived in it.
     pub fn close_if_empty(&self) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.is_closed = state.inbox.is_empty();
         state.is_closed
     }

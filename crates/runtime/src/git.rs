@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use subagent_catalog::framed;
+use subagent_format::wording::first_few;
 use subagent_tools::Environment;
 use tokio::sync::Mutex;
 
@@ -84,15 +85,7 @@ impl Git {
             ]),
             self.run(&["log", "--max-count=5", "--format=%h %<(100,trunc)%s"]),
         );
-        let status = status?;
-        let mut lines: Vec<_> = status.lines().take(MAX_STATUS_LINES).map(str::to_owned).collect();
-        lines.extend(
-            status
-                .lines()
-                .count()
-                .checked_sub(MAX_STATUS_LINES + 1)
-                .map(|more| format!("and {} more", more + 1)),
-        );
+        let mut lines = vec![first_few(status?.lines(), MAX_STATUS_LINES, "\n")];
         // A repository with no commits has no log.
         lines.extend(
             log.iter()

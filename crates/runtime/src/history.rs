@@ -5,17 +5,18 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use subagent_model::{
     Block, Conversation, Message, Model, Preamble, Reply, Role, ToolCall, ToolResult,
     estimate_tokens,
 };
 use subagent_tools::Output;
 
+use crate::Denial;
 use crate::family::Letter;
 use crate::transcript::{Record, Transcript, now};
-use crate::{Denial, lock};
 
 const NEVER_STARTED: &str = "Not run: the agent was stopped before this call started.";
 const INTERRUPTED: &str = "Interrupted, outcome unknown. The call was not run again; check what it did before you repeat it.";
@@ -72,7 +73,7 @@ impl History {
                 }
             }
             Record::Compacted { content, .. } => {
-                lock(&self.open_calls).clear();
+                self.open_calls.lock().clear();
                 self.conversation = Conversation::new(
                     self.conversation.model().clone(),
                     self.conversation.preamble().clone(),
@@ -85,9 +86,9 @@ impl History {
 
     fn apply_to_open_calls(&self, record: Record) {
         match record {
-            Record::Call { id, .. } => _ = lock(&self.open_calls).insert(id.into_owned(), None),
+            Record::Call { id, .. } => _ = self.open_calls.lock().insert(id.into_owned(), None),
             Record::Result { result, .. } => {
-                _ = lock(&self.open_calls).insert(result.tool_use_id.clone(), Some(result))
+                _ = self.open_calls.lock().insert(result.tool_use_id.clone(), Some(result))
             }
             _ => {}
         }
@@ -201,7 +202,7 @@ impl History {
 
     /// Answers every call of the last reply, in order, whether or not it got to finish.
     pub fn close_calls(&mut self) {
-        let mut open = std::mem::take(&mut *lock(&self.open_calls));
+        let mut open = std::mem::take(&mut *self.open_calls.lock());
         let last = self
             .conversation
             .messages()

@@ -28,7 +28,7 @@ use crate::toolbox::Offered;
 
 use crate::transcript::{self, Record, Start};
 use crate::worktree::Worktree;
-use crate::{Event, Report, Status, lock};
+use crate::{Event, Report, Status};
 
 pub(crate) struct Launcher {
     pub planner: Arc<Planner>,
@@ -142,7 +142,7 @@ impl Launcher {
             Refusal(format!("`{}` will not start without its worktree: {why}", plan.name()))
         })?;
         let places = plan.policy.places.in_worktree(&worktree.kept.path, &worktree.main_checkout);
-        *lock(&run.worktree) = Some(worktree);
+        *run.worktree.lock() = Some(worktree);
         Ok(plan.with_policy(|policy| Policy { places, ..policy }))
     }
 
@@ -185,7 +185,8 @@ impl Launcher {
         if run.parent.is_none() && stored.is_empty() {
             self.record_start(&plan, run, opening.task());
         }
-        lock(&run.worktree)
+        run.worktree
+            .lock()
             .iter()
             .for_each(|worktree| run.transcript.write(&Record::Worktree(worktree.kept.clone())));
         run.emit(Event::Started {

@@ -55,8 +55,6 @@ mod tools;
 pub mod transcript;
 mod worktree;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use approval::{Answer, Approval, Approver};
 pub use batch::{Batch, Item, ItemList, ItemResult, Shard};
 pub use event::{Event, Observer, RunInfo};
@@ -75,9 +73,4 @@ pub mod tool {
     pub use subagent_model::{ToolCall, ToolSpec};
     pub use subagent_policy::Action;
     pub use subagent_tools::{Output, Prepared, Tool, Workspace, parse_input, spec};
-}
-
-/// No lock here is held across a step that could leave its value half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subagent_catalog::framed;
+use subagent_format::wording::first_few;
 use subagent_model::{ErrorKind, ModelError, Usage};
 use subagent_plan::Refusal;
 use subagent_tools::{Workspace, bounded};
@@ -152,14 +153,9 @@ impl Report {
         let tree = self.tree();
         let mut text = String::new();
         let mut list = |heading: &str, items: Vec<String>| {
-            let more = items
-                .len()
-                .checked_sub(MAX_LISTED + 1)
-                .map(|more| format!("; and {} more", more + 1));
             if !items.is_empty() {
-                let shown =
-                    items[..items.len().min(MAX_LISTED)].join("; ").replace(['\n', '<'], " ");
-                _ = writeln!(text, "{heading}: {shown}{}", more.unwrap_or_default());
+                let shown = first_few(items, MAX_LISTED, "; ").replace(['\n', '<'], " ");
+                _ = writeln!(text, "{heading}: {shown}");
             }
         };
         list(

@@ -1,13 +1,13 @@
 //! The agents on disk, scanned no more often than a change could matter.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use subagent_catalog::{Agent, Agents, Catalog};
 use subagent_plan::{Plan, Refusal};
 
 use crate::event::Events;
-use crate::lock;
 
 pub(crate) struct Roster {
     catalog: Arc<Catalog>,
@@ -21,7 +21,7 @@ impl Roster {
 
     /// As they were at `since` or later; with `None`, as last seen.
     pub fn agents(&self, since: Option<Instant>) -> Arc<Agents> {
-        let mut last = lock(&self.last_scan);
+        let mut last = self.last_scan.lock();
         match &*last {
             Some((scanned, agents)) if Some(*scanned) >= since => agents.clone(),
             stale => {

@@ -1,9 +1,10 @@
 //! One agent's place in the tree: its slot, its tally, its money and its transcript.
 
 use std::borrow::Cow;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use subagent_model::Usage;
 use subagent_plan::{Decided, Plan};
 use tokio::sync::OwnedSemaphorePermit;
@@ -14,7 +15,7 @@ use crate::report::Ending;
 use crate::supervisor::{Allowance, Supervisor, spent};
 use crate::transcript::{Record, Transcript, now};
 use crate::worktree::Worktree;
-use crate::{Event, Report, RunInfo, Status, lock};
+use crate::{Event, Report, RunInfo, Status};
 
 pub(crate) struct Run {
     pub info: RunInfo,
@@ -90,7 +91,7 @@ impl Run {
 
     /// Fails once the prompt has had all its agents.
     pub fn child(self: &Arc<Self>, info: RunInfo, plan: &Plan) -> Result<Arc<Run>, String> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.allowance.take_agent(&self.supervisor.limits)?;
         state.mentioned.retain(|name| name != plan.name());
         let info = RunInfo { parent_id: Some(self.info.id.clone()), ..info };
@@ -120,7 +121,7 @@ impl Run {
 
     /// Renews the caps. What background agents reported since the last prompt stays in the tally.
     pub fn begin_prompt(&self, mentioned: Vec<String>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let cancel = Some(state.cancel.clone()).filter(|cancel| !cancel.is_cancelled());
         let fresh = State::new(
             cancel.unwrap_or_else(|| self.supervisor.cancel.child_token()),
@@ -139,20 +140,20 @@ impl Run {
 
     /// Cancelling it stops this run and all below it.
     pub fn cancellation(&self) -> CancellationToken {
-        lock(&self.state).cancel.clone()
+        self.state.lock().cancel.clone()
     }
 
     /// Waits in the queue, unless it has a slot already. The main agent needs none.
     pub async fn take_slot(&self) {
-        if self.info.depth > 0 && lock(&self.state).slot.is_none() {
+        if self.info.depth > 0 && self.state.lock().slot.is_none() {
             let slot = self.supervisor.slots.clone().acquire_owned().await.ok();
-            lock(&self.state).slot = slot;
+            self.state.lock().slot = slot;
         }
     }
 
     /// A parent that waits for a child must not keep that child in the queue.
     pub fn give_up_slot(&self) {
-        lock(&self.state).slot = None;
+        self.state.lock().slot = None;
     }
 
     fn lineage(&self) -> impl Iterator<Item = &Run> {
@@ -166,34 +167,35 @@ impl Run {
             return Err(Ending::because(Status::Budget, why));
         }
 
-        lock(&self.state)
+        self.state
+            .lock()
             .allowance
             .take_request(&self.supervisor.limits)
             .map_err(|why| Ending::because(Status::Budget, why))
     }
 
     pub fn tally<T>(&self, update: impl FnOnce(&mut Report) -> T) -> T {
-        update(&mut lock(&self.state).tally)
+        update(&mut self.state.lock().tally)
     }
 
     pub fn charge(&self, model: &str, usage: Usage, asked_at: Instant) {
         let dollars = usage.cost_usd.unwrap_or(0.0);
-        self.lineage().for_each(|run| *lock(&run.spent_usd) += dollars);
+        self.lineage().for_each(|run| *run.spent_usd.lock() += dollars);
         self.supervisor.spend(dollars);
-        *lock(&self.supervisor.usage_by_agent).entry(self.info.name.clone()).or_default() += usage;
+        *self.supervisor.usage_by_agent.lock().entry(self.info.name.clone()).or_default() += usage;
 
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.last_reply = Instant::now();
         state.tally.api_duration_ms += asked_at.elapsed().as_millis() as u64;
         *state.tally.usage.entry(model.to_owned()).or_default() += usage;
     }
 
     pub fn last_reply(&self) -> Instant {
-        lock(&self.state).last_reply
+        self.state.lock().last_reply
     }
 
     pub fn mentioned(&self) -> Vec<String> {
-        lock(&self.state).mentioned.clone()
+        self.state.lock().mentioned.clone()
     }
 
     /// Records a child that could not even be planned, so that it shows in the tree.
@@ -210,7 +212,7 @@ impl Run {
         self.family.close();
         self.cancellation().cancel();
         self.family.wait_for_all().await;
-        let worktree = lock(&self.worktree).take();
+        let worktree = self.worktree.lock().take();
         if let Some(worktree) = worktree {
             let kept = worktree.release(&self.supervisor).await;
             self.tally(|tally| tally.worktree = kept);
@@ -219,7 +221,7 @@ impl Run {
 
     /// Stores the report, then tells the front end and the parent.
     pub fn report(&self, ending: Ending, text: String, model: String) -> Report {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let report = Report {
             id: self.info.id.clone(),
             name: self.info.name.clone(),

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::json;
 use subagent_catalog::{Agent, Agents, Catalog, Skills};
 use subagent_format::HookEvent;
@@ -54,7 +55,7 @@ pub struct Session {
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) supervisor: Arc<Supervisor>,
     /// The plan of the last agent that the user started, whose hooks see the session end.
-    top_plan: std::sync::Mutex<Option<Plan>>,
+    top_plan: Mutex<Option<Plan>>,
     _scratch: Option<tempfile::TempDir>,
 }
 
@@ -163,7 +164,7 @@ impl Session {
 
     /// What each agent has used so far, over all its runs.
     pub fn usage_by_agent(&self) -> BTreeMap<String, Usage> {
-        crate::lock(&self.supervisor.usage_by_agent).clone()
+        self.supervisor.usage_by_agent.lock().clone()
     }
 
     /// The agents as they are on disk now.
@@ -233,7 +234,7 @@ impl Session {
     }
 
     fn top_run(&self, id: &str, plan: &Plan, task: &str) -> Arc<Run> {
-        *crate::lock(&self.top_plan) = Some(plan.clone());
+        *self.top_plan.lock() = Some(plan.clone());
         Run::top(&self.supervisor, RunInfo::new(id, plan, task), plan)
     }
 
@@ -274,8 +275,7 @@ impl Session {
     /// `reason` is for the hooks: `clear`, `prompt_input_exit` or `other`.
     pub async fn close_because(&self, reason: &str) {
         let (launcher, supervisor) = (&self.launcher, &self.supervisor);
-        let plan =
-            crate::lock(&self.top_plan).take().filter(|_| supervisor.session_context.initialized());
+        let plan = self.top_plan.lock().take().filter(|_| supervisor.session_context.initialized());
         if let Some(plan) = plan {
             let line = Line {
                 client: launcher.client.clone(),

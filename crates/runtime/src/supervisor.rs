@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
 use subagent_catalog::Limits;
 use subagent_model::Usage;
 use subagent_plan::Decided;
@@ -12,9 +13,9 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::StoredSession;
 use crate::event::Events;
 use crate::report::Ending;
-use crate::{StoredSession, lock};
 
 pub(crate) struct Supervisor {
     pub session_id: String,
@@ -68,7 +69,7 @@ impl Supervisor {
     }
 
     pub fn spend(&self, dollars: f64) {
-        *lock(&self.spent_usd) += dollars;
+        *self.spent_usd.lock() += dollars;
     }
 
     pub fn spent_budget(&self) -> Option<String> {
@@ -87,7 +88,7 @@ impl Supervisor {
 
 /// Says so if there is a budget and nothing is left of it.
 pub(crate) fn spent(budget: Option<&Decided<f64>>, so_far: &Mutex<f64>) -> Option<String> {
-    let Decided { value, source } = budget.filter(|budget| *lock(so_far) >= budget.value)?;
+    let Decided { value, source } = budget.filter(|budget| *so_far.lock() >= budget.value)?;
     Some(format!("the budget of ${value} ({source}) is spent"))
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use subagent_format::wording::quoted_names;
 use subagent_format::{ToolName, nearest};
 use subagent_model::ToolSpec;
 use subagent_plan::{Plan, Refusal};
@@ -50,13 +51,8 @@ impl Toolbox {
             };
             let (found, missing): (Vec<_>, Vec<_>) = list.rules.iter().partition(exists);
             let is_mcp = |rule: &&Rule| matches!(rule.entry.name, ToolName::Mcp(_));
-            let names = |rules: Vec<&Rule>| {
-                rules
-                    .iter()
-                    .map(|rule| format!("`{}`", rule.entry.written))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            };
+            let names =
+                |rules: Vec<&Rule>| quoted_names(rules.iter().map(|rule| &rule.entry.written));
             if found.is_empty() || (missing.iter().any(is_mcp) && !found.iter().any(is_mcp)) {
                 let (source, name) = (&list.source, plan.name());
                 return Err(Refusal(format!(

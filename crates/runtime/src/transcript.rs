@@ -4,15 +4,16 @@ use std::borrow::Cow;
 use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use subagent_model::{Block, Message, Stop, ToolResult, ToolSpec, Usage};
 
 pub use crate::family::Child;
 use crate::supervisor::Supervisor;
-use crate::{Batch, Denial, KeptWorktree, Report, lock};
+use crate::{Batch, Denial, KeptWorktree, Report};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -167,17 +168,17 @@ impl Transcript {
         let file = self.open_locked()?;
         let mut records = Vec::new();
         file.set_len(read(&self.path, |record| records.push(record))?)?;
-        *lock(&self.file) = State::Open(file);
+        *self.file.lock() = State::Open(file);
         Ok(records)
     }
 
     /// Lets go of the file and its lock.
     pub fn release(&self) {
-        *lock(&self.file) = State::Failed;
+        *self.file.lock() = State::Failed;
     }
 
     pub fn write(&self, record: &Record) {
-        let mut state = lock(&self.file);
+        let mut state = self.file.lock();
         let mut append = || {
             if let (State::Unopened, Record::Start(_)) = (&*state, record) {
                 *state = State::Open(self.open_locked()?);

@@ -10,6 +10,7 @@ mod output;
 mod questions;
 mod signals;
 mod terminal;
+mod text;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;

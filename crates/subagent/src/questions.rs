@@ -13,7 +13,8 @@ use similar::TextDiff;
 use subagent_runtime::{Answer, Approval, Approver};
 use tokio::sync::{Mutex, MutexGuard, Notify};
 
-use crate::terminal::{self, agent_style, plain};
+use crate::terminal::{self, agent_style};
+use crate::text::plain;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const DIFF_DEADLINE: Duration = Duration::from_secs(1);

@@ -1,17 +1,16 @@
 //! All writing to stdout and stderr. Text from a model or a file stays text here.
 
-use std::borrow::Cow;
-use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{LazyLock, OnceLock};
 
 use console::{Style, Term, style};
 use indicatif::{MultiProgress, ProgressDrawTarget};
+use parking_lot::Mutex;
 use subagent_format::Color;
-use subagent_model::Usage;
 use tokio::sync::Notify;
 
 use crate::exit::Failure;
+use crate::text::plain;
 
 /// The live lines at the bottom of a terminal. Other output goes above them.
 pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -22,44 +21,6 @@ type HeldLine = (fn(&str), String);
 
 static STDOUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 static STDOUT_FAILED: Notify = Notify::const_new();
-
-/// Spells out control characters and direction overrides, which could move the cursor, retitle
-/// the window or disguise a command.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        _ = if is_unsafe(c) {
-            write!(shown, "{}", c.escape_default())
-        } else {
-            shown.write_char(c)
-        };
-    }
-    shown.into()
-}
-
-/// Plain text on one line of at most `width` columns.
-pub fn one_line(text: &str, width: usize) -> String {
-    let start = &text[..text.floor_char_boundary(width.saturating_mul(8))];
-    let words: Vec<_> = start.split_whitespace().collect();
-    console::truncate_str(&plain(&words.join(" ")), width, "…").into_owned()
-}
-
-/// Plain text for HTML or XML, in an element or a quoted attribute.
-pub fn markup(text: &str) -> String {
-    plain(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-        .replace('\'', "&#39;")
-}
 
 pub fn agent_style(color: Option<Color>) -> Style {
     let style = Style::new().bold();
@@ -127,7 +88,7 @@ fn above_live_lines(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
 }
 
 fn is_held_back(write: fn(&str), line: &str) -> bool {
-    lock(&HELD).as_mut().map(|held| held.push((write, line.to_owned()))).is_some()
+    HELD.lock().as_mut().map(|held| held.push((write, line.to_owned()))).is_some()
 }
 
 /// Keeps the live lines and all other output off the terminal for as long as it lasts.
@@ -136,12 +97,12 @@ pub struct Hold(());
 pub fn hold() -> Hold {
     _ = LIVE.clear();
     LIVE.set_draw_target(ProgressDrawTarget::hidden());
-    lock(&HELD).get_or_insert_default();
+    HELD.lock().get_or_insert_default();
     Hold(())
 }
 
 pub fn take_held() -> Vec<String> {
-    lock(&HELD).iter_mut().flat_map(std::mem::take).map(|(_, line)| line).collect()
+    HELD.lock().iter_mut().flat_map(std::mem::take).map(|(_, line)| line).collect()
 }
 
 impl Hold {
@@ -153,7 +114,7 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let held = lock(&HELD).take();
+        let held = HELD.lock().take();
         held.into_iter().flatten().for_each(|(write, line)| write(&line));
         LIVE.set_draw_target(ProgressDrawTarget::stderr());
     }
@@ -163,37 +124,10 @@ pub fn columns() -> usize {
     Term::stdout().size_checked().map_or(120, |(_, columns)| columns.into())
 }
 
-/// No lock here is held across a step that could leave its value half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub fn error(message: &str) {
     eprint(&format!("{} {}", style("error:").for_stderr().red().bold(), plain(message)));
 }
 
 pub fn note(message: &str) {
     eprint(&format!("{} {}", style("note:").for_stderr().yellow().bold(), plain(message)));
-}
-
-/// `1.2k` for 1,234.
-pub fn short_count(count: u64) -> String {
-    match count {
-        0..1000 => count.to_string(),
-        1000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
-        _ => format!("{:.1}M", count as f64 / 1e6),
-    }
-}
-
-/// Tokens and, where the price is known, dollars.
-pub fn spending(usage: &Usage) -> String {
-    let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default();
-    format!("{} tokens{cost}", short_count(usage.total_tokens()))
-}
-
-pub fn counted(count: impl Into<u64>, noun: &str) -> String {
-    match count.into() {
-        1 => format!("1 {noun}"),
-        count => format!("{count} {noun}s"),
-    }
 }

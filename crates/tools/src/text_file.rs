@@ -1,9 +1,9 @@
 //! A file that is about to be changed, and how it was saved.
 
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use encoding_rs::{Encoding, UTF_8};
+use parking_lot::Mutex;
 use subagent_disk::Stamp;
 
 use crate::{Output, Workspace};
@@ -55,7 +55,7 @@ pub(crate) fn change(
     workspace: &Workspace,
     edit: impl FnOnce(Option<&TextFile>) -> Result<(Vec<u8>, Output), String>,
 ) -> Result<Output, String> {
-    let _only_writer = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _only_writer = CHANGING.lock();
     let failed = |error| format!("{} was not changed: {error}.", workspace.show(path));
     expect_unmoved(path).map_err(failed)?;
     // Runs in other processes share a memory folder.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
 use subagent_policy::Target;
 
 use crate::Workspace;
@@ -48,7 +48,7 @@ impl Search<'_> {
                 entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))?;
             visit(&file).filter(|_| self.may_show(file.path()))
         };
-        let Ok(_all_cores) = ALL_CORES.try_lock() else {
+        let Some(_all_cores) = ALL_CORES.try_lock() else {
             let mut visit = visitor();
             return walker
                 .build()
@@ -61,12 +61,12 @@ impl Search<'_> {
             let (mut visit, found) = (visitor(), &found);
             Box::new(move |entry| {
                 if let Some(item) = examine(entry, &mut visit) {
-                    found.lock().unwrap_or_else(PoisonError::into_inner).push(item);
+                    found.lock().push(item);
                 }
                 if is_wanted() { WalkState::Continue } else { WalkState::Quit }
             })
         });
-        found.into_inner().unwrap_or_else(PoisonError::into_inner)
+        found.into_inner()
     }
 
     fn may_show(&self, path: &Path) -> bool {

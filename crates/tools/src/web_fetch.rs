@@ -1,11 +1,12 @@
 //! `WebFetch`: one page as Markdown.
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 use htmd::HtmlToMarkdown;
 use htmd::options::{NestingDepthLimit, Options};
+use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Client, Response, Url};
 use serde::Deserialize;
@@ -60,11 +61,7 @@ impl Tool for WebFetch {
         let may_be_private = is_private || workspace.policy.opens_private_host(&host);
         let (last, workspace) = (self.last.clone(), workspace.clone());
         Ok(Prepared::new(Action::Fetch { host, is_private }, url.to_string(), async move {
-            let known = last
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone()
-                .filter(|(of, _)| offset > 0 && *of == url);
+            let known = last.lock().clone().filter(|(of, _)| offset > 0 && *of == url);
             let text = match known {
                 Some((_, text)) => text,
                 None => fetch(&url, may_be_private, &workspace).await?.into(),
@@ -73,7 +70,7 @@ impl Tool for WebFetch {
             let details = workspace.details(
                 || json!({"url": url.as_str(), "code": 200, "bytes": text.len(), "result": page}),
             );
-            *last.lock().unwrap_or_else(PoisonError::into_inner) = Some((url, text));
+            *last.lock() = Some((url, text));
             Ok(Output { details, ..Output::text(page) })
         }))
     }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use subagent_disk::Stamp;
 use subagent_policy::{Policy, Target};
@@ -97,7 +98,7 @@ impl Workspace {
     }
 
     pub fn remember(&self, path: &Path, stamp: Stamp) {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned(), stamp);
+        self.seen.lock().insert(path.to_owned(), stamp);
     }
 
     /// The agent's memory folder, if the path is in it.
@@ -111,6 +112,6 @@ impl Workspace {
     }
 
     pub(crate) fn last_seen(&self, path: &Path) -> Option<Stamp> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner).get(path).copied()
+        self.seen.lock().get(path).copied()
     }
 }

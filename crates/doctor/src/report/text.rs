@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 use subagent_catalog::Host;
+use subagent_format::wording::counted;
 
 use crate::{Checkup, File, Finding, Level};
 
@@ -26,8 +27,7 @@ pub fn text(checkup: &Checkup, host: &Host, options: &TextOptions) -> String {
             text += "\n\n";
         }
     }
-    let counted =
-        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+
     let counts = [Level::Error, Level::Warning, Level::Hint]
         .map(|level| counted(checkup.count(level), level.label()));
     text += &format!("Checked {}: {}.", counted(checkup.files.len(), "file"), counts.join(", "));

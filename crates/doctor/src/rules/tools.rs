@@ -1,6 +1,7 @@
 //! Tool lists, skills and MCP servers.
 
 use subagent_catalog::McpServer;
+use subagent_format::wording::quoted_names;
 use subagent_format::{Key, Tool, ToolEntry, ToolName};
 
 use super::{Check, Rule};
@@ -126,17 +127,11 @@ fn unknown_tool(file: &File, around: &Surroundings, lint: &mut Lint) {
         .filter(|(entry, _)| is_dead(entry) && !names_a_skill(entry, file, around));
     let dead: Vec<_> = dead.filter(|_| !has_only_dead_tools(file)).collect();
     let Some((first, span)) = dead.first() else { return };
-    let others: Vec<_> =
-        dead[1..].iter().take(8).map(|(entry, _)| format!("`{}`", entry.written)).collect();
-    let more = if others.is_empty() {
-        String::new()
-    } else {
-        format!(
-            "; nor {} {}{}",
-            if others.len() == 1 { "is" } else { "are" },
-            others.join(", "),
-            if dead.len() > 9 { " and more" } else { "" }
-        )
+    let others = quoted_names(dead[1..].iter().map(|(entry, _)| &entry.written));
+    let more = match dead.len() {
+        1 => String::new(),
+        2 => format!("; nor is {others}"),
+        _ => format!("; nor are {others}"),
     };
     let message = if first.is_unknown() {
         first.unknown_message()

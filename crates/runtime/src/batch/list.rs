@@ -82,7 +82,7 @@ impl ItemList {
                 count += 1;
             }
         }
-        let digest = digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = hex::encode(digest.finalize());
         Ok(ItemList { file: spool.into_inner()?, count, digest })
     }
 

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::Gate;
 use super::admit::{Admitted, as_call};
-use crate::{Event, lock};
+use crate::Event;
 
 impl Gate {
     pub(super) async fn execute(&self, admitted: Admitted) -> Output {
@@ -40,7 +40,7 @@ impl Gate {
         match &action {
             _ if output.is_error => {}
             Action::Read(file) | Action::Write(file) => {
-                lock(&self.turn).touched.push(file.for_rules()[1].to_owned())
+                self.turn.lock().touched.push(file.for_rules()[1].to_owned())
             }
             Action::Skill(_) => {
                 output =

@@ -5,9 +5,10 @@ mod execute;
 mod skills;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use serde_json::json;
 use subagent_format::HookEvent;
 use subagent_model::{Block, Conversation, Message, ToolCall, ToolResult};
@@ -22,7 +23,7 @@ use crate::report::Ending;
 use crate::roster::Roster;
 use crate::run::Run;
 use crate::toolbox::Toolbox;
-use crate::{Denial, Event, lock};
+use crate::{Denial, Event};
 
 pub(crate) struct Gate {
     pub tools: Toolbox,
@@ -56,7 +57,7 @@ impl Gate {
     ) -> Result<Vec<String>, Ending> {
         let calls: Vec<_> = reply.calls().collect();
         if calls.iter().any(|call| call.input["subagent_type"] == FORK) {
-            *lock(&self.fork_point) = Some(history.conversation.clone());
+            *self.fork_point.lock() = Some(history.conversation.clone());
         }
         let overlaps = |call: &ToolCall| {
             self.tools.get(&call.name).is_none_or(|offered| offered.tool.runs_in_parallel())
@@ -70,14 +71,14 @@ impl Gate {
                     .into_iter()
                     .flatten(),
             );
-            Outcome { halt: lock(&self.turn).halt.take(), ..Outcome::default() }.halted()?;
+            Outcome { halt: self.turn.lock().halt.take(), ..Outcome::default() }.halted()?;
         }
         let mut after = self
             .hooks
             .fire(HookEvent::PostToolBatch, None, || json!({"tool_calls": answered}))
             .await;
         after.halt = after.halt.or(after.block.take());
-        let mut feedback = std::mem::take(&mut lock(&self.turn).feedback);
+        let mut feedback = std::mem::take(&mut self.turn.lock().feedback);
         feedback.extend(after.halted()?.context);
         Ok(feedback)
     }
@@ -126,7 +127,7 @@ impl Gate {
     }
 
     fn note(&self, feedback: Vec<String>, halt: Option<String>) {
-        let mut turn = lock(&self.turn);
+        let mut turn = self.turn.lock();
         turn.feedback.extend(feedback);
         turn.halt = turn.halt.take().or(halt);
     }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use subagent_catalog::{Skill, Skills, framed};
 use subagent_format::nearest;
+use subagent_format::wording::{did_you_mean, quoted_names};
 use subagent_model::{ToolCall, ToolSpec};
 use subagent_plan::{Plan, Planner};
 use subagent_policy::Action;
@@ -33,10 +34,7 @@ impl SkillTool {
         let plugin = self.plan.agent.as_ref().and_then(|agent| agent.plugin.as_deref());
         let skill = self.skills.find(name, plugin).ok_or_else(|| {
             let near = nearest(name, self.skills.by_name.keys().map(String::as_str));
-            format!(
-                "there is no skill `{name:.100}`{}",
-                near.first().map(|near| format!(" (did you mean `{near}`?)")).unwrap_or_default()
-            )
+            format!("there is no skill `{name:.100}`{}", did_you_mean(near.first()))
         })?;
         match self.plan.policy.read_denial(&skill.file) {
             Some(rule) => Err(format!("the skill `{name}` is denied by {rule}")),
@@ -56,9 +54,9 @@ impl SkillTool {
         let unused = skill.keys_without_effect();
         if !unused.is_empty() {
             self.run.notice(&format!(
-                "{}: a skill is only text here, so `{}` has no effect",
+                "{}: a skill is only text here, so {} has no effect",
                 catalog.host.show(&skill.file.written),
-                unused.join("`, `")
+                quoted_names(unused)
             ));
         }
         let project = catalog.config_root().to_string_lossy();

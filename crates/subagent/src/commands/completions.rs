@@ -8,7 +8,8 @@ use clap_complete::{CompleteEnv, CompletionCandidate};
 
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
-use crate::terminal::{self, one_line};
+use crate::terminal;
+use crate::text::one_line;
 
 /// The shell's script sets this, and calls back for each completion.
 const VARIABLE: &str = "SUBAGENT_COMPLETE";

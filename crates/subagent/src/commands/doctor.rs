@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use subagent_format::wording::counted;
 
 use subagent_catalog::Catalog;
 use subagent_doctor::report::{self, TextOptions};
@@ -10,7 +11,8 @@ use subagent_doctor::{Checkup, Ignored, Level, check, repair};
 
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
-use crate::terminal::{self, counted, plain};
+use crate::terminal;
+use crate::text::plain;
 
 #[derive(Args, Default)]
 pub struct Arguments {

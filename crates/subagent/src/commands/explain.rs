@@ -12,7 +12,8 @@ use subagent_runtime::{Options, Preview, Session};
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
 use crate::output::Notices;
-use crate::terminal::{self, plain};
+use crate::terminal;
+use crate::text::plain;
 
 pub async fn run(cli: &Cli, name: &str, as_json: bool) -> Result<Exit, Failure> {
     let (catalog, options) = cli.session_options(None)?;

@@ -7,7 +7,8 @@ use subagent_format::Severity;
 
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
-use crate::terminal::{self, agent_style, one_line, plain};
+use crate::terminal::{self, agent_style};
+use crate::text::{one_line, plain};
 
 pub fn run(cli: &Cli, as_json: bool) -> Result<Exit, Failure> {
     let catalog = cli.catalog()?;

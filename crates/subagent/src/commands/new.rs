@@ -8,7 +8,8 @@ use subagent_format::{Color, Keyword, ToolEntry, split_tool_list};
 
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
-use crate::terminal::{self, plain};
+use crate::terminal;
+use crate::text::plain;
 
 const DEFAULT_TOOLS: &str = "Read, Grep, Glob";
 const DEFAULT_TURNS: u32 = 20;

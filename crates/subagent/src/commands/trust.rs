@@ -7,7 +7,8 @@ use subagent_catalog::{Catalog, Grant};
 
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
-use crate::terminal::{self, plain};
+use crate::terminal;
+use crate::text::plain;
 
 pub fn run(cli: &Cli, revoke: bool) -> Result<Exit, Failure> {
     let catalog = cli.catalog()?;

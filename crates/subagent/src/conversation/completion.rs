@@ -1,13 +1,15 @@
 //! Completes `@agent` anywhere, and `/command` at the start of a prompt.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use reedline::{Completer, CompletionResult, Span, Suggestion};
 use subagent_catalog::Agents;
 use subagent_runtime::Session;
 
 use super::slash::COMMANDS;
-use crate::terminal::{self, lock, one_line, plain};
+use crate::terminal;
+use crate::text::{one_line, plain};
 
 const MAX_SUGGESTIONS: usize = 200;
 
@@ -22,7 +24,7 @@ struct Known {
 
 impl Completions {
     pub fn refresh(&self, session: &Session) {
-        *lock(&self.0) = Known {
+        *self.0.lock() = Known {
             agents: session.rescan_agents(),
             skills: session.skills().by_name.keys().cloned().collect(),
         };
@@ -32,7 +34,7 @@ impl Completions {
 impl Completer for Completions {
     fn complete(&mut self, line: &str, position: usize) -> CompletionResult {
         let word = line[..position].rsplit(char::is_whitespace).next().unwrap_or_default();
-        let (known, span) = (lock(&self.0), Span::new(position - word.len(), position));
+        let (known, span) = (self.0.lock(), Span::new(position - word.len(), position));
         let mut found: Vec<(String, &str)> = if word.starts_with('@') {
             let agents = known.agents.listed().map(|listed| &listed.agent);
             agents

@@ -6,7 +6,7 @@ use console::{Style, measure_text_width, style};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
-use crate::terminal::plain;
+use crate::text::plain;
 
 /// With this much of a line, its kind is clear.
 const LOOKAHEAD_BYTES: usize = 40;

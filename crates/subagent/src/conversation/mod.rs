@@ -13,6 +13,7 @@ use std::sync::Arc;
 use console::style;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
+use subagent_format::wording::counted;
 use subagent_runtime::{Interrupter, MainAgent, Options, Session, Status, StoredSession, TOP_ID};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -23,7 +24,8 @@ use crate::commands::trust;
 use crate::exit::{Exit, Failure};
 use crate::questions::{Echo, Keyboard};
 use crate::signals;
-use crate::terminal::{self, plain};
+use crate::terminal;
+use crate::text::plain;
 
 /// Resolves at a signal that ends the program, as Ctrl-C here does not.
 type Ending = Shared<LocalBoxFuture<'static, Exit>>;
@@ -105,14 +107,14 @@ impl Conversation {
 
     fn greet(&self) {
         let (plan, agents) = (self.main.plan(), self.session.agents());
-        let count = terminal::counted(agents.listed().count() as u64, "agent");
+        let count = counted(agents.listed().count(), "agent");
         let facts = format!("{}, {count}, {} mode", plan.model.value, plan.policy.mode);
         terminal::print(&format!("{}  {}", style("subagent").bold(), plain(&facts)));
         terminal::print(&style("@ picks an agent, /help lists the rest").dim().to_string());
         if !agents.skipped.is_empty() {
             terminal::note(&format!(
                 "{} did not load; /doctor says why",
-                terminal::counted(agents.skipped.len() as u64, "agent file")
+                counted(agents.skipped.len(), "agent file")
             ));
         }
         plan.model.value.provider.not_set_up.iter().for_each(|why| terminal::note(why));

@@ -1,14 +1,15 @@
 //! What a conversation shows: the main agent's words and calls, and the live tree below them.
 
-use std::sync::Mutex;
 use std::time::Instant;
 
 use console::style;
+use parking_lot::Mutex;
 use subagent_runtime::{Event, Observer, RunInfo};
 
 use super::markdown::Markdown;
 use crate::output::progress::{Progress, name_of, totals};
-use crate::terminal::{self, lock, one_line};
+use crate::terminal;
+use crate::text::one_line;
 
 pub struct Screen {
     progress: Progress,
@@ -35,7 +36,7 @@ impl Screen {
     }
 
     pub fn begin_turn(&self, main: &RunInfo) {
-        lock(&self.markdown).columns = terminal::columns().saturating_sub(1);
+        self.markdown.lock().columns = terminal::columns().saturating_sub(1);
         self.progress.show(main);
     }
 
@@ -45,7 +46,7 @@ impl Screen {
     }
 
     pub fn has_running_agents(&self) -> bool {
-        lock(&self.tasks).iter().any(|task| task.ending.is_none())
+        self.tasks.lock().iter().any(|task| task.ending.is_none())
     }
 
     pub fn task_lines(&self) -> Vec<String> {
@@ -61,16 +62,16 @@ impl Screen {
                 style(state).dim()
             )
         };
-        lock(&self.tasks).iter().map(line).collect()
+        self.tasks.lock().iter().map(line).collect()
     }
 
     fn end_reply(&self) {
-        print_rows(lock(&self.markdown).finish());
+        print_rows(self.markdown.lock().finish());
     }
 
     fn main_event(&self, event: Event) {
         match event {
-            Event::Text(text) => print_rows(lock(&self.markdown).push(text)),
+            Event::Text(text) => print_rows(self.markdown.lock().push(text)),
             Event::Reply { .. } | Event::Retry(_) => self.end_reply(),
             Event::CallStarted { call, subject } if !self.is_verbose => {
                 let call = one_line(
@@ -84,7 +85,7 @@ impl Screen {
     }
 
     fn subagent_event(&self, run: &RunInfo, event: Event) {
-        let mut tasks = lock(&self.tasks);
+        let mut tasks = self.tasks.lock();
         match event {
             Event::Started { .. } => {
                 tasks.push(Task { run: run.clone(), started: Instant::now(), ending: None })

@@ -11,7 +11,8 @@ use super::{Conversation, Origin, interruptible};
 use crate::cli::Cli;
 use crate::commands::{doctor, list, new};
 use crate::exit::Failure;
-use crate::terminal::{self, plain, spending};
+use crate::terminal;
+use crate::text::{plain, spending};
 
 pub const COMMANDS: [(&str, &str); 10] = [
     ("/agents", "List the agents"),

@@ -4,8 +4,9 @@ pub mod progress;
 pub mod result;
 mod stream;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use subagent_runtime::{
     Approver, Event, Observer, Options, Report, RunInfo, Session, StoredSession,
 };
@@ -15,7 +16,8 @@ use self::stream::Stream;
 use crate::cli::{Cli, OutputFormat, how_to_continue};
 use crate::exit::Failure;
 use crate::questions::Keyboard;
-use crate::terminal::{self, lock};
+use crate::terminal;
+use crate::text::plain;
 
 /// Collects notices, each once.
 #[derive(Default)]
@@ -24,13 +26,13 @@ pub struct Notices(Mutex<Vec<String>>);
 impl Notices {
     pub fn all(&self) -> Vec<String> {
         let mut seen = std::collections::HashSet::new();
-        lock(&self.0).iter().filter(|text| seen.insert(*text)).cloned().collect()
+        self.0.lock().iter().filter(|text| seen.insert(*text)).cloned().collect()
     }
 }
 
 impl Observer for Notices {
     fn notice(&self, text: &str) {
-        lock(&self.0).push(text.to_owned());
+        self.0.lock().push(text.to_owned());
     }
 }
 
@@ -78,7 +80,7 @@ impl Headless {
         if self.format != OutputFormat::Text {
             terminal::print_json(&result::to_json(report, &self.session_id, &self.notices.all()));
         } else if !report.text.is_empty() {
-            terminal::print(&terminal::plain(report.text.trim_end()));
+            terminal::print(&plain(report.text.trim_end()));
         }
         if let Some(why) = &report.error {
             terminal::error(&progress::why_unfinished(report, why));

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
+use subagent_format::wording::counted;
 use subagent_runtime::{Event, Observer, Report, RunInfo, Status};
 
-use crate::terminal::{
-    self, LIVE, agent_style, counted, lock, one_line, plain, short_count, spending,
-};
+use crate::terminal::{self, LIVE, agent_style};
+use crate::text::{one_line, plain, short_count, spending};
 
 /// More lines than this would scroll the terminal; the other agents get one as these finish.
 const MAX_LIVE_LINES: usize = 16;
@@ -53,7 +53,7 @@ impl Progress {
     }
 
     pub fn hide(&self, run: &RunInfo) {
-        if let Some(bar) = lock(&self.lines).remove(&run.id).and_then(|line| line.bar) {
+        if let Some(bar) = self.lines.lock().remove(&run.id).and_then(|line| line.bar) {
             bar.finish_and_clear();
             LIVE.remove(&bar);
         }
@@ -126,7 +126,7 @@ impl Progress {
     }
 
     fn set_line(&self, run: &RunInfo, activity: &str, reply_tokens: Option<u64>) {
-        let mut lines = lock(&self.lines);
+        let mut lines = self.lines.lock();
 
         let has_room = lines.values().filter(|line| line.bar.is_some()).count() < MAX_LIVE_LINES;
         let parent_bar = run.parent_id.as_ref().and_then(|parent| lines.get(parent)?.bar.clone());

@@ -1,7 +1,6 @@
 //! `--output-format stream-json`: each event as a line in Claude Code's shape.
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use subagent_catalog::Catalog;
 use subagent_format::Keyword;
@@ -10,7 +9,7 @@ use subagent_runtime::{Event, RunInfo, Session, Status};
 use uuid::Uuid;
 
 use super::result::api_usage;
-use crate::terminal::{self, lock};
+use crate::terminal;
 
 pub struct Stream {
     session_id: String,
@@ -36,7 +35,7 @@ impl Stream {
     }
 
     pub fn describe(&self, session: &Session) {
-        if let Some(init) = &mut *lock(&self.init) {
+        if let Some(init) = &mut *self.init.lock() {
             init["agents"] =
                 session.agents().listed().map(|listed| listed.agent.name.as_str()).collect();
             init["skills"] = session.skills().by_name.keys().map(String::as_str).collect();
@@ -64,7 +63,7 @@ impl Stream {
                 "is_backgrounded": run.is_background, "spawn_depth": run.depth, "parent_task_id": run.parent_id,
             }),
             Event::Started { plan, tools, servers } => {
-                let mut init = lock(&self.init).take()?;
+                let mut init = self.init.lock().take()?;
                 init["model"] = json!(plan.model.value.to_string());
                 init["permissionMode"] = json!(plan.policy.mode.word());
                 init["tools"] = json!(tools);

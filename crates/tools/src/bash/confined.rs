@@ -1,8 +1,9 @@
 //! Runs a command in the sandbox, and tells the model what the sandbox did about it.
 
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
+use subagent_format::wording::first_few;
 use subagent_policy::Confinement;
 use subagent_sandbox::{Sandbox, Settled, View};
 
@@ -39,9 +40,7 @@ pub(super) async fn run(
         .map_err(|why| failed(&why))?;
     // One layer cannot serve two commands at once, so a background command gets its own.
     let is_foreground = invocation.output_file.is_none();
-    let earlier = is_foreground
-        .then(|| workspace.layer.lock().unwrap_or_else(PoisonError::into_inner).take())
-        .flatten();
+    let earlier = is_foreground.then(|| workspace.layer.lock().take()).flatten();
     let mut layer =
         earlier.map_or_else(|| sandbox.new_layer(), Ok).map_err(|error| failed(&error))?;
     let command =
@@ -50,10 +49,10 @@ pub(super) async fn run(
 
     let (owner, keeps_writes) = (workspace.clone(), confinement.keeps_writes);
     let settle = move || {
-        let _only_writer = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _only_writer = CHANGING.lock();
         let settled = layer.settle(&view, &owner.policy, keeps_writes)?;
         if is_foreground {
-            *owner.layer.lock().unwrap_or_else(PoisonError::into_inner) = Some(layer);
+            *owner.layer.lock() = Some(layer);
         }
         Ok::<Settled, std::io::Error>(settled)
     };
@@ -78,10 +77,7 @@ fn explain(
     workspace: &Workspace,
 ) {
     let names = |paths: &[PathBuf]| {
-        let named: Vec<_> = paths.iter().take(MAX_NAMED).map(|path| workspace.show(path)).collect();
-        let more =
-            paths.len().checked_sub(MAX_NAMED + 1).map(|more| format!(" and {} more", more + 1));
-        named.join(", ") + &more.unwrap_or_default()
+        first_few(paths.iter().map(|path| workspace.show(path)), MAX_NAMED, ", ")
     };
     let text = subagent_model::Block::join_text(&output.content);
     let was_refused = REFUSALS.iter().any(|words| text.contains(words));

@@ -39,8 +39,7 @@ impl Tool for McpTool {
     fn spec(&self) -> ToolSpec {
         let mut name = self.full_name.clone();
         if name.len() > MAX_NAME_BYTES {
-            let mark: String =
-                Sha256::digest(&name).iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+            let mark = hex::encode(&Sha256::digest(&name)[..4]);
             name = format!("mcp__{mark}_{}", &name[name.len() - 50..]);
         }
         let description = self.listed.description.as_deref().unwrap_or_default();

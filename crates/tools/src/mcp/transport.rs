@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rmcp::RoleClient;
 use rmcp::model::{ClientConfig, Implementation};
 use rmcp::service::{
@@ -122,7 +122,7 @@ impl Link {
 
     /// Closes the server's input, or ends the HTTP session, and waits for that to take effect.
     pub async fn hang_up(&self) {
-        let running = self.running.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let running = self.running.lock().take();
         if let Some(Running { service, process }) = running {
             _ = service.cancel().await;
             if let Some(mut process) = process {

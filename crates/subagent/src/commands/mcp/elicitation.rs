@@ -1,15 +1,14 @@
 //! A run's permission questions, which wait for a call of the client to carry them.
 
-use std::sync::Mutex;
-
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::json;
 use subagent_runtime::{Answer, Approval, Approver};
 use tokio::sync::{oneshot, watch};
 
 use crate::questions::details;
-use crate::terminal::{lock, plain};
+use crate::text::plain;
 
 #[derive(Clone)]
 pub struct Question {
@@ -33,7 +32,7 @@ impl Questions {
     /// `None` where the client could not ask.
     pub fn answer(&self, key: &str, result: Option<ElicitResult>) {
         if self.open.send_if_modified(|open| open.take_if(|question| question.key == key).is_some())
-            && let Some(reply) = lock(&self.reply).take()
+            && let Some(reply) = self.reply.lock().take()
         {
             _ = reply.send(result.map(meaning));
         }
@@ -74,7 +73,7 @@ impl Approver for Questions {
                 requested_schema: serde_json::from_value(schema).ok()?,
             };
             let (reply, answer) = oneshot::channel();
-            *lock(&self.reply) = Some(reply);
+            *self.reply.lock() = Some(reply);
             self.open.send_replace(Some(Question { key: uuid::Uuid::new_v4().to_string(), form }));
             answer.await.ok()?
         })

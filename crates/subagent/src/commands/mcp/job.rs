@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use subagent_catalog::Catalog;
 use subagent_runtime::{Event, Observer, Options, Report, RunInfo, Session, StoredSession, TOP_ID};
 use tokio::sync::{Semaphore, watch};
@@ -14,7 +15,7 @@ use super::elicitation::Questions;
 use crate::cli::Cli;
 use crate::exit::Failure;
 use crate::output::Notices;
-use crate::terminal::{lock, one_line};
+use crate::text::one_line;
 
 pub struct Job {
     pub id: String,
@@ -113,16 +114,16 @@ impl Jobs {
             running.outcome.send_replace(Some(outcome.map_err(|refusal| refusal.0)));
             session.close().await;
         });
-        lock(&self.undelivered).insert(job.id.clone(), job.clone());
+        self.undelivered.lock().insert(job.id.clone(), job.clone());
         Ok(job)
     }
 
     pub fn find(&self, id: &str) -> Option<Arc<Job>> {
-        lock(&self.undelivered).get(id).cloned()
+        self.undelivered.lock().get(id).cloned()
     }
 
     pub fn forget(&self, job: &Job) {
-        lock(&self.undelivered).remove(&job.id);
+        self.undelivered.lock().remove(&job.id);
     }
 
     /// The report of a run of this folder that was delivered before, or by another process.

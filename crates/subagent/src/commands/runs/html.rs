@@ -3,7 +3,7 @@
 use subagent_runtime::{Step, StoredSession};
 
 use super::tree::{Node, Tree};
-use crate::terminal::markup;
+use crate::text::markup;
 
 /// The time that the run's timeline covers.
 struct Span {

@@ -18,7 +18,8 @@ use subagent_runtime::{StoredSession, TOP_ID};
 
 use self::tree::Tree;
 use crate::exit::{Exit, Failure};
-use crate::terminal::{self, one_line, plain};
+use crate::terminal;
+use crate::text::{one_line, plain};
 
 const LATEST: usize = 20;
 

@@ -7,7 +7,8 @@ use subagent_runtime::{StoredSession, TOP_ID};
 
 use super::Arguments;
 use crate::exit::Exit;
-use crate::terminal::{self, plain};
+use crate::terminal;
+use crate::text::plain;
 
 pub async fn prune(
     runs: impl Iterator<Item = StoredSession>,

@@ -3,7 +3,7 @@
 use console::{StyledObject, style};
 
 use super::tree::Tree;
-use crate::terminal::{one_line, plain};
+use crate::text::{one_line, plain};
 
 pub fn styled_status(status: &str) -> StyledObject<&str> {
     match status {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
+use subagent_format::wording::counted;
 use subagent_model::Usage;
 use subagent_runtime::{Status, StoredAgent, StoredSession, TOP_ID};
 
 use crate::exit::Failure;
-use crate::terminal::{counted, short_count, spending};
+use crate::text::{short_count, spending};
 
 pub struct Tree {
     pub id: String,
@@ -68,11 +69,7 @@ impl Tree {
                 short_count(tokens)
             ),
         };
-        format!(
-            "{}, {}.{kept_out}",
-            counted(self.nodes.len() as u64, "agent"),
-            spending(&self.usage())
-        )
+        format!("{}, {}.{kept_out}", counted(self.nodes.len(), "agent"), spending(&self.usage()))
     }
 
     pub fn to_json(&self) -> Value {

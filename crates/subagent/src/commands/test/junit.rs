@@ -1,7 +1,7 @@
 //! The verdicts as JUnit XML.
 
 use super::Verdict;
-use crate::terminal::markup;
+use crate::text::markup;
 
 pub fn xml(verdicts: &[Verdict]) -> String {
     let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n".to_owned();

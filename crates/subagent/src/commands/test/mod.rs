@@ -11,6 +11,7 @@ use std::time::Instant;
 use clap::{Args, value_parser};
 use console::style;
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use subagent_catalog::Catalog;
 use subagent_format::Mode;
 use subagent_model::{ReplyCache, Usage};
@@ -21,7 +22,8 @@ use self::suite::{Case, Suite, Task};
 use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
 use crate::output::Notices;
-use crate::terminal::{self, lock, one_line, plain, short_count};
+use crate::terminal;
+use crate::text::{one_line, plain, short_count};
 use crate::{environment, signals};
 
 const AT_ONCE: usize = 4;
@@ -194,7 +196,7 @@ impl Runner<'_> {
             Err(refusal) => return Ok((vec![refusal.0], Usage::default())),
         };
         let changed = scratch.changes(&report).await.map_err(unprepared)?;
-        let tools = lock(&calls.tools).clone();
+        let tools = calls.tools.lock().clone();
         Ok((task.faults(&report, &tools, &changed), report.total_usage()))
     }
 }
@@ -202,13 +204,13 @@ impl Runner<'_> {
 /// Notes which tools were used.
 struct Calls {
     notices: Arc<Notices>,
-    tools: std::sync::Mutex<Vec<String>>,
+    tools: Mutex<Vec<String>>,
 }
 
 impl Observer for Calls {
     fn event(&self, _: &RunInfo, event: Event) {
         if let Event::CallStarted { call, .. } = event {
-            lock(&self.tools).push(call.name.clone());
+            self.tools.lock().push(call.name.clone());
         }
     }
 
