@@ -28,7 +28,7 @@ pub use host::Host;
 pub use instructions::{Instruction, Instructions};
 pub use listing::{LISTING_BUDGET_TOKENS, Listing, describe, without_examples};
 pub use mcp::{McpServer, McpServers};
-pub use plugins::Plugin;
+pub use plugins::{Plugin, with_variables};
 pub use ranking::rank;
 pub use settings::{HookSource, SettingSource, Settings};
 pub use skills::{Skill, Skills};

@@ -47,9 +47,7 @@ impl Plugin {
     }
 
     pub fn expand(&self, text: &str) -> String {
-        self.variables.iter().fold(text.to_owned(), |text, (name, value)| {
-            text.replace(&format!("${{{name}}}"), value)
-        })
+        with_variables(text, &self.variables)
     }
 
     /// The JSON of a default file and of whatever the manifest adds under `key`, each with its place.
@@ -117,6 +115,13 @@ impl Plugin {
             .map(|path| subagent_disk::resolve(&self.root.join(path)));
         Some(paths.filter(|path| path.starts_with(&self.root)).collect())
     }
+}
+
+/// Fills in each `${NAME}` of these, and leaves any other as it is.
+pub fn with_variables(text: &str, variables: &[(&str, impl AsRef<str>)]) -> String {
+    variables.iter().fold(text.to_owned(), |text, (name, value)| {
+        text.replace(&format!("${{{name}}}"), value.as_ref())
+    })
 }
 
 fn plugins_folder(host: &Host) -> PathBuf {

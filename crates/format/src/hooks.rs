@@ -33,19 +33,22 @@ pub struct Hook {
     pub handler: Handler,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Handler {
     #[serde(rename = "type")]
-    pub kind: String,
+    pub kind: HandlerKind,
     pub command: Option<String>,
     pub args: Option<Vec<String>>,
     pub shell: Option<String>,
-    #[serde(rename = "async")]
+    #[serde(default, rename = "async")]
     pub is_async: bool,
+    #[serde(default)]
     pub async_rewake: bool,
     pub url: Option<String>,
+    #[serde(default)]
     pub headers: BTreeMap<String, String>,
+    #[serde(default)]
     pub allowed_env_vars: Vec<String>,
     pub prompt: Option<String>,
     pub model: Option<String>,
@@ -54,6 +57,16 @@ pub struct Handler {
     #[serde(rename = "if")]
     pub condition: Option<String>,
     pub on_failure: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HandlerKind {
+    Command,
+    Http,
+    Prompt,
+    #[serde(untagged)]
+    Unsupported(String),
 }
 
 #[derive(Debug, Default)]
@@ -103,15 +116,14 @@ pub fn read_hooks(value: &Value) -> Result<Hooks, String> {
 }
 
 fn check_handler(handler: &Handler) -> Result<(), String> {
-    let (field, value) = match handler.kind.as_str() {
-        "" => return Err("a handler needs a `type`, such as `command`".to_owned()),
-        "command" => ("command", &handler.command),
-        "http" => ("url", &handler.url),
-        "prompt" => ("prompt", &handler.prompt),
-        _ => return Ok(()),
+    let (field, value) = match handler.kind {
+        HandlerKind::Command => ("command", &handler.command),
+        HandlerKind::Http => ("url", &handler.url),
+        HandlerKind::Prompt => ("prompt", &handler.prompt),
+        HandlerKind::Unsupported(_) => return Ok(()),
     };
     if value.is_none() {
-        return Err(format!("a `{}` handler needs `{field}`", handler.kind));
+        return Err(format!("a handler of this type needs `{field}`"));
     }
     match handler.timeout {
         Some(seconds) if !(seconds > 0.0 && seconds < 1e9) => {

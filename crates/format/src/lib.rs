@@ -23,7 +23,7 @@ pub use definition::{
     CacheTtl, Color, Definition, Effort, Keyword, McpServerRef, MemoryScope, Mode,
 };
 pub use fields::{read_bool, read_duration, read_names};
-pub use hooks::{Handler, Hook, HookEvent, Hooks, read_hooks};
+pub use hooks::{Handler, HandlerKind, Hook, HookEvent, Hooks, read_hooks};
 pub use key::Key;
 pub use parse::{
     Document, Field, MAX_FILE_BYTES, Parsed, decode, encode_with_bom, parse, parse_document,

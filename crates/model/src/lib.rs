@@ -23,6 +23,6 @@ pub use error::{ErrorKind, ModelError};
 pub use facts::Facts;
 pub use http::{Http, root_cause};
 pub use message::{Block, ImageSource, Message, Reply, Role, Stop, ToolCall, ToolResult};
-pub use models::{ChoiceError, Model, ModelConfig, Models};
+pub use models::{CLAUDE_FAMILIES, ChoiceError, Model, ModelConfig, Models};
 pub use provider::{Provider, ProviderConfig, Variables, WireFormat};
 pub use usage::Usage;

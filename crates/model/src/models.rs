@@ -9,6 +9,9 @@ use serde::Deserialize;
 use crate::provider::{ANTHROPIC, BUILT_IN, SECRET_VARIABLES};
 use crate::{Facts, Provider, ProviderConfig, Variables};
 
+/// Each is also the alias of its newest model.
+pub const CLAUDE_FAMILIES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
+
 /// The model tables of `config.toml`. The built-in table has the same shape.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use subagent_catalog::{Catalog, Plugin};
-use subagent_format::{Handler, Hook, HookEvent, Key, ToolEntry};
+use subagent_format::{Handler, HandlerKind, Hook, HookEvent, Key, ToolEntry};
 use subagent_policy::{Call, Intent, Rule};
 
 use crate::Refusal;
 use crate::planner::Subject;
-
-const SUPPORTED: [&str; 3] = ["command", "http", "prompt"];
 
 #[derive(Debug)]
 pub struct PlannedHook {
@@ -60,16 +58,14 @@ impl PlannedHook {
                     Rule::new(entry, Intent::Restrict, place.into(), &host.anchors(&host.project))
                 }
             });
-        if !SUPPORTED.contains(&hook.handler.kind.as_str()) {
+        if let HandlerKind::Unsupported(kind) = &hook.handler.kind {
             let outcome = if hook.event == HookEvent::PreToolUse {
                 "the calls that it guards are blocked"
             } else {
                 "it never runs"
             };
-            notices.push(format!(
-                "{place}: a hook of type `{}` is not supported, so {outcome}",
-                hook.handler.kind
-            ));
+            notices
+                .push(format!("{place}: a hook of type `{kind}` is not supported, so {outcome}"));
         }
         Ok(PlannedHook {
             event: hook.event,

@@ -8,7 +8,7 @@ use crate::planner::Subject;
 use crate::{Decided, Flags, Plan, Planner, Refusal};
 
 const DEFAULT_MODEL: &str = "sonnet";
-pub(crate) const INHERITED: &str = "inherited";
+
 const SUBAGENT_MODEL: &str = "CLAUDE_CODE_SUBAGENT_MODEL";
 
 fn variable<'a>(catalog: &'a Catalog, name: &'static str) -> Option<(&'static str, &'a String)> {
@@ -45,14 +45,27 @@ pub(crate) fn of_run(
 }
 
 impl Planner {
-    pub(crate) fn model_of(
+    fn has_model_flag(&self, subject: &Subject) -> bool {
+        subject.is_top && self.flags.model.is_some()
+    }
+
+    pub(crate) fn unpinned_model(&self, subject: &Subject) -> Decided<Model> {
+        if self.has_model_flag(subject) {
+            subject.parent.model.clone()
+        } else {
+            Decided::by("inherited", subject.parent.main_model.clone())
+        }
+    }
+
+    /// The model that the call, the file or a variable chooses for this agent, if any does.
+    pub(crate) fn pinned_model(
         &self,
         subject: &Subject,
         notices: &mut Vec<String>,
-    ) -> Result<Decided<Model>, Refusal> {
+    ) -> Result<Option<Decided<Model>>, Refusal> {
         let (catalog, inherited) = (&self.catalog, &subject.parent.main_model);
-        if subject.is_top && self.flags.model.is_some() {
-            return Ok(subject.parent.model.clone());
+        if self.has_model_flag(subject) {
+            return Ok(None);
         }
         let from_user = variable(catalog, SUBAGENT_MODEL);
         let from_call =
@@ -66,14 +79,14 @@ impl Planner {
         let Some((source, name, is_trusted)) =
             chosen.or(from_user.map(|(source, name)| (source.to_owned(), name, true)))
         else {
-            return Ok(Decided::by(INHERITED, inherited.clone()));
+            return Ok(None);
         };
         let (model, notice) = self
             .models
             .chosen_by_file(name, inherited, is_trusted)
             .map_err(|error| Refusal(format!("{source}: {error}")))?;
         notices.extend(notice);
-        available(Decided::by(source, model), catalog)
+        available(Decided::by(source, model), catalog).map(Some)
     }
 }
 

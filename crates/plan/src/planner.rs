@@ -113,7 +113,7 @@ impl Planner {
     pub fn main(&self, agent: Option<&Arc<Agent>>) -> Result<Plan, Refusal> {
         self.refuse_dropped_guard(self.catalog.settings.dropped_guard.as_deref())?;
         let mut plan = match agent {
-            Some(agent) => self.plan(agent, &self.base, &Overrides::default(), 0)?,
+            Some(agent) => self.plan(agent, None, &Overrides::default(), 0)?,
             None => model::check_prices(self.base.clone())?,
         };
         if plan.prompt.is_empty() {
@@ -155,7 +155,7 @@ impl Planner {
     /// An agent that the user runs by name.
     pub fn named(&self, agent: &Arc<Agent>) -> Result<Plan, Refusal> {
         self.refuse_dropped_guard(self.catalog.settings.dropped_guard.as_deref())?;
-        Ok(self.with_prompt_flags(self.plan(agent, &self.base, &Overrides::default(), 1)?))
+        Ok(self.with_prompt_flags(self.plan(agent, None, &Overrides::default(), 1)?))
     }
 
     /// An agent that another delegates to.
@@ -165,13 +165,14 @@ impl Planner {
         parent: &Plan,
         overrides: &Overrides,
     ) -> Result<Plan, Refusal> {
-        self.plan(agent, parent, overrides, parent.depth + 1)
+        self.plan(agent, Some(parent), overrides, parent.depth + 1)
     }
 
+    /// Without a `parent`, it is the user who starts the agent.
     fn plan(
         &self,
         agent: &Arc<Agent>,
-        parent: &Plan,
+        parent: Option<&Plan>,
         overrides: &Overrides,
         depth: u32,
     ) -> Result<Plan, Refusal> {
@@ -193,18 +194,18 @@ impl Planner {
             notices.push(grant.left_out(host));
         }
 
-        let is_top = std::ptr::eq(parent, &self.base);
+        let (is_top, parent) = (parent.is_none(), parent.unwrap_or(&self.base));
         let subject =
             Subject { agent, parent, overrides, depth, is_trusted: untrusted.is_none(), is_top };
 
-        let model = self.model_of(&subject, &mut notices)?;
+        let pinned = self.pinned_model(&subject, &mut notices)?;
         let (mode, mode_source) = mode::of_agent(&subject, host, &mut notices);
         let mut pool = pool::of_agent(&subject, catalog, &mut notices)?;
         let private_servers = extras::private_servers(&subject, catalog, &mut notices);
         pool.private_servers = private_servers.iter().map(|server| server.name.clone()).collect();
         pool.memory =
             extras::memory(&subject, catalog, self.base.policy.mode != Mode::Plan, &mut notices)?;
-        let is_pinned = model.source != model::INHERITED && !(is_top && self.flags.model.is_some());
+
         let is_bare_built_in = agent.scope == Scope::BuiltIn && definition.omit_claude_md;
         model::check_prices(Plan {
             agent: Some(agent.clone()),
@@ -212,11 +213,11 @@ impl Planner {
             prompt: definition.body.clone(),
             effort: self.effort_of(&subject),
             cache_ttl: definition.cache_ttl,
-            model,
             policy: Arc::new(Policy { pool, mode, ..Policy::clone(&parent.policy) }),
             mode_source,
             limits: limits::of_agent(&subject, catalog, &mut notices)?,
-            fallbacks: if is_pinned { Vec::new() } else { self.base.fallbacks.clone() },
+            fallbacks: if pinned.is_some() { Vec::new() } else { self.base.fallbacks.clone() },
+            model: pinned.unwrap_or_else(|| self.unpinned_model(&subject)),
             hooks: hooks::of_agent(&subject, catalog, &mut notices)?,
             private_servers,
             is_isolated: definition.worktree || overrides.worktree,

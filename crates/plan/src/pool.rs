@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use subagent_catalog::{Catalog, Host};
 use subagent_format::{Key, Keyword, Tool, ToolEntry, ToolName, split_tool_list};
 use subagent_policy::{Action, Call, Intent, Pool, Question, Rule, ToolList};
@@ -90,11 +89,7 @@ pub(crate) fn deny_delegation_at_depth(
 }
 
 fn delegation<T>(child: &str, judge: impl FnOnce(&Call) -> T) -> T {
-    judge(&Call {
-        tool: Tool::Agent.word(),
-        input: &Value::Null,
-        action: &Action::Delegate(child.to_owned()),
-    })
+    judge(&Call::supposed(Tool::Agent, &Action::Delegate(child.to_owned())))
 }
 
 impl Plan {
@@ -104,20 +99,13 @@ impl Plan {
     }
 
     pub fn may_load_skill(&self, name: &str) -> bool {
-        self.policy.pool.admits(&Call {
-            tool: Tool::Skill.word(),
-            input: &Value::Null,
-            action: &Action::Skill(name.to_owned()),
-        })
+        self.policy.pool.admits(&Call::supposed(Tool::Skill, &Action::Skill(name.to_owned())))
     }
 
     /// Preloading needs no Skill tool, but a rule against this very skill still holds.
     pub fn denies_skill(&self, name: &str) -> bool {
-        let call = Call {
-            tool: Tool::Skill.word(),
-            input: &Value::Null,
-            action: &Action::Skill(name.to_owned()),
-        };
+        let action = Action::Skill(name.to_owned());
+        let call = Call::supposed(Tool::Skill, &action);
         self.policy.pool.denials.iter().any(|rule| rule.scope().is_some() && rule.covers(&call))
     }
 

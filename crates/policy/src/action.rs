@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
+use subagent_format::{Keyword, Tool};
 
 use crate::shell::Script;
 
@@ -85,4 +86,11 @@ pub fn typed_path(path: &str, base: &Path, home: &Path) -> PathBuf {
 
 pub(crate) fn below_home(path: &str) -> Option<&str> {
     path.strip_prefix("~/").or((path == "~").then_some(""))
+}
+
+impl<'a> Call<'a> {
+    /// A call that is only supposed, so that it has no input.
+    pub fn supposed(tool: Tool, action: &'a Action) -> Call<'a> {
+        Call { tool: tool.word(), input: &Value::Null, action }
+    }
 }

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
 use subagent_format::{Keyword, Mode, Tool};
 
-use crate::policy::{asked_by, asked_in_plan};
 use crate::shell::{Command, CommandPattern, Match, Redirect, Script};
 use crate::{Action, Call, Policy, Rule, Target, ToolList, Verdict};
 
@@ -43,7 +41,7 @@ impl Policy {
         let line = Line::new(self, script);
         let denial = restriction(&self.pool.denials, script);
         if let Some((Match::Yes, rule)) = denial {
-            return Verdict::Deny(format!("denied by {rule}"));
+            return Verdict::denied_by(rule);
         }
         let out_of_scope = || self.pool.lists(BASH).find_map(|list| line.outside_of(list));
         if let Some(why) = out_of_scope().or_else(|| line.denied_path()) {
@@ -56,7 +54,7 @@ impl Policy {
         }
         let is_plan = self.mode == Mode::Plan;
         if let Some((_, rule)) = restriction(&self.rules.ask, script) {
-            return if is_plan { asked_in_plan(rule) } else { asked_by(rule) };
+            return if is_plan { Verdict::asked_in_plan(rule) } else { Verdict::asked_by(rule) };
         }
         if let Some(path) = line.critical_removal().filter(|_| !is_plan) {
             return Verdict::ask(format!("it removes {path}, which no rule approves"), []);
@@ -130,7 +128,7 @@ impl<'a> Line<'a> {
                 true => (writer, Action::Write(target)),
                 false => (Tool::Read, Action::Read(target)),
             };
-            self.policy.judge(&Call { tool: tool.word(), input: &Value::Null, action: &action })
+            self.policy.judge(&Call::supposed(tool, &action))
         })
     }
 

@@ -88,32 +88,25 @@ impl Policy {
     /// Whether its edits pass anywhere in the working directory without a question.
     pub fn edits_freely(&self) -> bool {
         let anywhere = self.places.cwd.join("any file at all");
-        self.writes_unasked(self.places.resolved(anywhere.clone(), anywhere))
+        self.writes_unasked(self.places.without_links(&anywhere))
     }
 
     fn writes_unasked(&self, target: Target) -> bool {
         let action = Action::Write(target);
-        let passes = |tool: &Tool| {
-            self.judge(&Call {
-                tool: tool.word(),
-                input: &serde_json::Value::Null,
-                action: &action,
-            }) == Verdict::Allow
-        };
+        let passes = |tool: &Tool| self.judge(&Call::supposed(*tool, &action)) == Verdict::Allow;
         [Tool::Write, Tool::Edit].iter().any(passes)
     }
 
     /// Whether a confined command's change to this path, which has no link above it, is kept.
     pub fn keeps_shell_write(&self, path: &Path) -> bool {
-        !self.is_closed_to_writes(path)
-            && self.writes_unasked(self.places.resolved(path.to_owned(), path.to_owned()))
+        !self.is_closed_to_writes(path) && self.writes_unasked(self.places.without_links(path))
     }
 
     /// Whether the path is protected or denied, so that not even a scratch copy of it should last.
     pub fn is_closed_to_writes(&self, path: &Path) -> bool {
         self.is_protected(path)
             || self.rules.sandbox.deny_write.iter().any(|closed| path.starts_with(closed))
-            || self.write_denial(&self.places.resolved(path.to_owned(), path.to_owned())).is_some()
+            || self.write_denial(&self.places.without_links(path)).is_some()
     }
 
     /// The folders below which some deny or ask rule on reading could match.
@@ -131,7 +124,7 @@ impl Policy {
     }
 
     pub fn hides_from_shell(&self, path: &Path) -> bool {
-        let target = self.places.resolved(path.to_owned(), path.to_owned());
+        let target = self.places.without_links(path);
         self.read_denial(&target).or_else(|| self.read_question(&target)).is_some()
     }
 }

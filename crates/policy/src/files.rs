@@ -4,7 +4,6 @@ use std::path::Path;
 
 use subagent_format::{Effect, Mode, Tool};
 
-use crate::policy::asked_by;
 use crate::protected::has_protected_name;
 use crate::{Action, Call, Policy, Rule, Target, Verdict};
 
@@ -59,8 +58,8 @@ impl Policy {
                 restriction(&self.pool.denials, effect, target),
                 restriction(&self.rules.ask, effect, target),
             ) {
-                (Some(rule), _) => Verdict::Deny(format!("denied by {rule}")),
-                (None, Some(rule)) => asked_by(rule),
+                (Some(rule), _) => Verdict::denied_by(rule),
+                (None, Some(rule)) => Verdict::asked_by(rule),
                 (None, None) => Verdict::Allow,
             },
         )
@@ -68,7 +67,7 @@ impl Policy {
 
     pub(crate) fn judge_read(&self, tool: &str, target: &Target) -> Verdict {
         if let Some(rule) = self.read_denial(target) {
-            return Verdict::Deny(format!("denied by {rule}"));
+            return Verdict::denied_by(rule);
         }
         let path = &target.real;
         let is_inside = self.places.is_working(path)
@@ -79,7 +78,7 @@ impl Policy {
             );
         }
         if let Some(rule) = self.read_question(target) {
-            return asked_by(rule);
+            return Verdict::asked_by(rule);
         }
         let approves = |rule: &Rule| match rule.scope() {
             Some(_) => {
@@ -97,7 +96,7 @@ impl Policy {
 
     pub(crate) fn judge_write(&self, tool: &str, target: &Target) -> Verdict {
         if let Some(rule) = self.write_denial(target) {
-            return Verdict::Deny(format!("denied by {rule}"));
+            return Verdict::denied_by(rule);
         }
         if let Some(worktree) =
             self.places.worktree.as_ref().filter(|worktree| worktree.shields(&target.real))
@@ -118,7 +117,7 @@ impl Policy {
         let asks = |rule: &&Rule| rule.is_for(Tool::Edit) && rule.scope().is_none();
         let rule = restriction(&self.rules.ask, Effect::WritesFiles, target);
         if let Some(rule) = rule.or_else(|| self.rules.ask.iter().find(asks)) {
-            return asked_by(rule);
+            return Verdict::asked_by(rule);
         }
         if self.mode == Mode::Bypass {
             return Verdict::Allow;

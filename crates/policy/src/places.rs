@@ -53,6 +53,10 @@ impl Places {
         Target { written, real, in_checkout }
     }
 
+    pub(crate) fn without_links(&self, path: &Path) -> Target {
+        self.resolved(path.to_owned(), path.to_owned())
+    }
+
     /// The same places for an agent that works in a worktree, and changes nothing outside it.
     pub fn in_worktree(&self, path: &Path, main_checkout: &Path) -> Places {
         let checkout =

@@ -51,9 +51,9 @@ impl Policy {
         };
         match self.rules.ask.iter().find(|rule| rule.covers(call)) {
             Some(rule) if self.mode == Mode::Plan && matches!(verdict, Verdict::Confine(_)) => {
-                asked_in_plan(rule)
+                Verdict::asked_in_plan(rule)
             }
-            Some(rule) if !matches!(verdict, Verdict::Deny(_)) => asked_by(rule),
+            Some(rule) if !matches!(verdict, Verdict::Deny(_)) => Verdict::asked_by(rule),
             _ => verdict,
         }
     }
@@ -77,8 +77,7 @@ impl Policy {
     /// Allowing the web does not allow this machine or its network: a rule must name the host.
     pub fn opens_private_host(&self, host: &str) -> bool {
         let action = Action::Fetch { host: host.to_owned(), is_private: true };
-        let call =
-            Call { tool: Tool::WebFetch.word(), input: &serde_json::Value::Null, action: &action };
+        let call = Call::supposed(Tool::WebFetch, &action);
         let names_host = |rule: &Rule| {
             rule.scope().is_some_and(|scope| !scope.ends_with('*')) && rule.covers(&call)
         };
@@ -101,13 +100,4 @@ impl Policy {
             && !matches!(self.mode, Mode::Bypass | Mode::Plan)
             && !self.rules.allow.iter().any(is_allowed)
     }
-}
-
-pub(crate) fn asked_by(rule: &Rule) -> Verdict {
-    Verdict::ask(format!("the ask rule {rule} applies"), [])
-}
-
-/// An answer would run the command for real, which plan mode never does.
-pub(crate) fn asked_in_plan(rule: &Rule) -> Verdict {
-    Verdict::Deny(format!("the ask rule {rule} applies, and no command is approved in plan mode"))
 }

@@ -1,5 +1,7 @@
 //! The answers that a policy gives.
 
+use crate::Rule;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
     Allow,
@@ -28,6 +30,21 @@ pub struct Confinement {
 }
 
 impl Verdict {
+    pub(crate) fn denied_by(rule: &Rule) -> Verdict {
+        Verdict::Deny(format!("denied by {rule}"))
+    }
+
+    pub(crate) fn asked_by(rule: &Rule) -> Verdict {
+        Verdict::ask(format!("the ask rule {rule} applies"), [])
+    }
+
+    /// An answer would run the command for real, which plan mode never does.
+    pub(crate) fn asked_in_plan(rule: &Rule) -> Verdict {
+        Verdict::Deny(format!(
+            "the ask rule {rule} applies, and no command is approved in plan mode"
+        ))
+    }
+
     pub(crate) fn ask(why: impl Into<String>, rules: impl IntoIterator<Item = String>) -> Verdict {
         Verdict::Ask(Question { why: why.into(), rules: rules.into_iter().collect() })
     }

@@ -49,6 +49,7 @@ impl AgentLoop {
                 }
                 Next::Tell(text) => self.history.tell([text]),
                 Next::Finish => {}
+                Next::HandOver => return Ok(()),
             }
         }
     }

@@ -2,7 +2,7 @@
 //! start and as they come to apply.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -80,24 +80,26 @@ impl Briefing {
     pub fn news(&mut self, gate: &Gate) -> Vec<String> {
         let touched = std::mem::take(&mut gate.turn.lock().touched);
         let mut news = Vec::new();
-        for file in touched.iter().take(if self.plan.instructions == InstructionScope::None {
-            0
-        } else {
-            usize::MAX
-        }) {
-            let project = &self.catalog.host.project;
-            let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(project));
-            let unvisited: Vec<_> = folders
-                .filter(|folder| self.visited_folders.insert(folder.to_path_buf()))
-                .collect();
-            for folder in unvisited.into_iter().rev() {
-                news.extend(self.take_in(&self.catalog.instructions_in(folder), |_| true));
-            }
-            let due: Vec<_> = self.waiting.extract_if(.., |rule| rule.applies_to(file)).collect();
-            news.extend(due.iter().filter_map(|rule| self.frame(rule)));
+        if self.plan.instructions != InstructionScope::None {
+            news.extend(touched.iter().flat_map(|file| self.instructions_for(file)));
         }
         news.extend(self.changes_to_agents(&gate.roster));
         news
+    }
+
+    /// Those of the folders above a touched file, and the rules that waited for its path.
+    fn instructions_for(&mut self, file: &Path) -> Vec<String> {
+        let project = &self.catalog.host.project;
+        let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(project));
+        let unvisited: Vec<_> =
+            folders.filter(|folder| self.visited_folders.insert(folder.to_path_buf())).collect();
+        let mut texts = Vec::new();
+        for folder in unvisited.into_iter().rev() {
+            texts.extend(self.take_in(&self.catalog.instructions_in(folder), |_| true));
+        }
+        let due: Vec<_> = self.waiting.extract_if(.., |rule| rule.applies_to(file)).collect();
+        texts.extend(due.iter().filter_map(|rule| self.frame(rule)));
+        texts
     }
 
     fn changes_to_agents(&mut self, roster: &Roster) -> Option<String> {

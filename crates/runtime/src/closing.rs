@@ -22,6 +22,8 @@ pub(crate) enum Next {
     RunCalls,
     Tell(String),
     Finish,
+    /// The main agent has not started an agent that the user named, so the runtime will.
+    HandOver,
 }
 
 #[derive(Default)]
@@ -129,8 +131,7 @@ impl Closing {
                 failed("its replies kept being cut off at the output limit")
             }
             _ if reply.calls().next().is_some() => Ok(Next::RunCalls),
-            // The main agent has not started an agent that the user named, so we will.
-            _ if !gate.run.mentioned().is_empty() => Err(Ending::COMPLETED),
+            _ if !gate.run.mentioned().is_empty() => Ok(Next::HandOver),
             Stop::MaxTokens | Stop::PauseTurn => {
                 self.is_cut = !text.is_empty();
                 Ok(Next::Tell(
@@ -144,21 +145,25 @@ impl Closing {
             _ if reply.is_blank() => Ok(Next::Tell(
                 "Your reply was empty. Call one of your tools, or give your answer.".to_owned(),
             )),
-            _ => match call_written_as_text(&text, gate) {
-                None => gate
-                    .hooks
-                    .plan
-                    .limits
-                    .output_schema
-                    .as_ref()
-                    .map_or(Ok(Next::Finish), |schema| self.against_schema(schema, gate)),
-                Some(_) if std::mem::replace(&mut self.was_told_how_to_call, true) => failed(
-                    "the model writes its tool calls as text; use a model and a chat template that support tools",
-                ),
-                Some(name) => Ok(Next::Tell(format!(
+            _ => self.after_text(&text, gate),
+        }
+    }
+
+    /// A whole reply with no call is the answer, unless it was meant as a call or misses the schema.
+    fn after_text(&mut self, text: &str, gate: &Gate) -> Result<Next, Ending> {
+        match (call_written_as_text(text, gate), &gate.hooks.plan.limits.output_schema) {
+            (None, None) => Ok(Next::Finish),
+            (None, Some(schema)) => self.against_schema(schema, gate),
+            (Some(_), _) if self.was_told_how_to_call => Err(Ending::because(
+                Status::Failed,
+                "the model writes its tool calls as text; use a model and a chat template that support tools",
+            )),
+            (Some(name), _) => {
+                self.was_told_how_to_call = true;
+                Ok(Next::Tell(format!(
                     "That was text, so nothing ran. Make a real call to the {name} tool, with no code fence and no words around it."
-                ))),
-            },
+                )))
+            }
         }
     }
 }

@@ -6,7 +6,6 @@ use subagent_format::Tool as BuiltIn;
 use subagent_tools::mcp::Connection;
 
 use crate::delegator::Delegator;
-use crate::thinker::Line;
 use crate::toolbox::Offered;
 use crate::tools::{AgentTool, FindAgents, SendMessage, StructuredOutput, TaskStop, WebSearch};
 
@@ -35,8 +34,8 @@ pub(crate) fn available_tools(
         tools.push(Offered::new(Arc::new(agent.skills())));
     }
     if plan.model.value.is_claude() {
-        let line = Line { client: launcher.client.clone(), run: run.clone() };
-        tools.push(Offered::new(Arc::new(WebSearch { line, model: plan.model.value.clone() })));
+        let search = WebSearch { line: launcher.line(run), model: plan.model.value.clone() };
+        tools.push(Offered::new(Arc::new(search)));
     }
     tools.extend(servers.iter().flat_map(|server| server.tools()).map(Offered::new));
     if is_shortlist {

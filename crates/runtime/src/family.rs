@@ -130,6 +130,14 @@ impl Family {
         state.is_closed
     }
 
+    pub async fn wait_for_child(&self, id: &str) {
+        self.wait_until(|family| family.child(id).is_none_or(|(_, run)| run.is_none())).await;
+    }
+
+    pub async fn wait_for_children(&self) {
+        self.wait_until(|family| !family.has_running_children()).await;
+    }
+
     pub async fn wait_until(&self, is_so: impl Fn(&Family) -> bool) {
         loop {
             let changed = self.changed.notified();

@@ -28,7 +28,7 @@ use crate::toolbox::Offered;
 
 use crate::transcript::{self, Record, Start};
 use crate::worktree::Worktree;
-use crate::{Event, Report, Status};
+use crate::{Event, Report, RunInfo, Status};
 
 pub(crate) struct Launcher {
     pub planner: Arc<Planner>,
@@ -74,7 +74,7 @@ impl Launcher {
         Box::pin(async move {
             let model = plan.model.value.to_string();
             if !matches!(opening, Opening::Resume(_)) {
-                self.record_start(&plan, run, opening.task());
+                run.transcript.write(&self.start_record(&plan, &run.info, opening.task()));
             }
             match self.open(plan, run, opening).await {
                 Ok((agent, _)) => agent.run_to_end().await,
@@ -159,13 +159,7 @@ impl Launcher {
             self.servers.shared_for(&plan),
             self.servers.private_for(&plan)
         );
-        let line = Line { client: self.client.clone(), run: run.clone() };
-        let hooks = Arc::new(Hooks {
-            plan: plan.clone(),
-            line: line.clone(),
-            planner: self.planner.clone(),
-            setup: self.setup.clone(),
-        });
+        let (line, hooks) = (self.line(run), self.hooks(&plan, run));
         let mut kit = Kit::new(
             self,
             &plan,
@@ -183,7 +177,7 @@ impl Launcher {
         let Kit { delegator, tools, preamble, briefing, .. } = kit;
 
         if run.parent.is_none() && stored.is_empty() {
-            self.record_start(&plan, run, opening.task());
+            run.transcript.write(&self.start_record(&plan, &run.info, opening.task()));
         }
         run.worktree
             .lock()
@@ -218,9 +212,22 @@ impl Launcher {
         Ok((agent, delegator))
     }
 
-    fn record_start(&self, plan: &Plan, run: &Run, task: &str) {
-        let info = &run.info;
-        run.transcript.write(&Record::Start(Start {
+    pub fn line(&self, run: &Arc<Run>) -> Line {
+        Line { client: self.client.clone(), run: run.clone() }
+    }
+
+    pub fn hooks(&self, plan: &Arc<Plan>, run: &Arc<Run>) -> Arc<Hooks> {
+        Arc::new(Hooks {
+            plan: plan.clone(),
+            line: self.line(run),
+            planner: self.planner.clone(),
+            setup: self.setup.clone(),
+        })
+    }
+
+    /// The first record of a transcript.
+    pub fn start_record(&self, plan: &Plan, info: &RunInfo, task: &str) -> Record<'static> {
+        Record::Start(Start {
             version: transcript::FORMAT_VERSION,
             at: transcript::now(),
             id: info.id.clone(),
@@ -228,14 +235,10 @@ impl Launcher {
             depth: info.depth,
             parent_id: info.parent_id.clone(),
             call_id: info.call_id.clone(),
-            description: if info.description.is_empty() {
-                brief(task)
-            } else {
-                info.description.clone()
-            },
+            description: brief(if info.description.is_empty() { task } else { &info.description }),
             cwd: self.planner.catalog.host.cwd.display().to_string(),
             run_model: self.planner.base().model.value.to_string(),
-        }));
+        })
     }
 }
 

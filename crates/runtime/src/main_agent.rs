@@ -54,7 +54,7 @@ impl MainAgent {
         let (agent, ending) = self.work(typed, "", true).await?;
         if ending.status != Status::Completed {
             agent.run.cancellation().cancel();
-            agent.run.family.wait_until(|family| !family.has_running_children()).await;
+            agent.run.family.wait_for_children().await;
             agent.history.deliver(agent.run.family.take_letters());
         }
         Ok(agent.report(ending))

@@ -154,7 +154,7 @@ impl Opener<'_> {
         // A call that was waiting for a child still should.
         if !waiting_calls.is_empty() {
             self.agent.run.give_up_slot();
-            self.agent.run.family.wait_until(|family| !family.has_running_children()).await;
+            self.agent.run.family.wait_for_children().await;
         }
     }
 }

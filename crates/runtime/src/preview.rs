@@ -7,7 +7,6 @@ use subagent_plan::{Plan, Refusal};
 
 use crate::kit::{ContextPart, Kit};
 use crate::run::Run;
-use crate::thinker::Line;
 use crate::{RunInfo, Session, TOP_ID};
 
 /// What `run NAME` would start with.
@@ -63,9 +62,7 @@ impl Session {
             .chain([request.to_owned()]);
         let mut conversation = Conversation::new(model, kit.preamble.clone());
         conversation.push(Arc::new(Message::user(texts.map(Block::text).collect())));
-        let reply = Line { client: self.launcher.client.clone(), run: kit.delegator.run.clone() }
-            .aside(&conversation)
-            .await?;
+        let reply = self.launcher.line(&kit.delegator.run).aside(&conversation).await?;
         let (delegations, others): (Vec<_>, Vec<_>) =
             reply.message.calls().partition(|call| call.name == "Agent");
         let name_of = |call: &subagent_model::ToolCall| {

@@ -10,7 +10,7 @@ use subagent_catalog::framed;
 use subagent_format::wording::first_few;
 use subagent_model::{ErrorKind, ModelError, Usage};
 use subagent_plan::Refusal;
-use subagent_tools::{Workspace, bounded};
+use subagent_tools::Workspace;
 
 use crate::KeptWorktree;
 
@@ -104,6 +104,10 @@ impl Ending {
     pub fn because(status: Status, why: impl Into<String>) -> Ending {
         Ending { status, error: Some(why.into()), ..Ending::COMPLETED }
     }
+
+    pub fn by_hook(why: &str) -> Ending {
+        Ending::because(Status::Cancelled, format!("a hook stopped it: {why}"))
+    }
 }
 
 impl From<ModelError> for Ending {
@@ -143,8 +147,7 @@ impl Report {
     }
 
     pub(crate) fn for_parent(&self, workspace: &Workspace) -> String {
-        let answer =
-            bounded(&self.text, workspace.max_result_bytes, &workspace.setup.output_folder);
+        let answer = workspace.bounded(&self.text);
         self.account(|path| workspace.show(path), &answer)
     }
 

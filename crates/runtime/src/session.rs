@@ -15,14 +15,12 @@ use subagent_tools::{Environment, Tool, WorkspaceSetup};
 
 use crate::approval::Approvals;
 use crate::event::Events;
-use crate::hooks::Hooks;
 use crate::launch::{Launcher, Opening};
 use crate::roster::{Roster, routable};
 use crate::run::Run;
 use crate::servers::Servers;
 use crate::stored::{TOP_ID, runs_folder};
 use crate::supervisor::Supervisor;
-use crate::thinker::Line;
 use crate::toolbox::Offered;
 use crate::{Approver, MainAgent, Observer, Report, RunInfo, StoredSession};
 
@@ -277,16 +275,8 @@ impl Session {
         let (launcher, supervisor) = (&self.launcher, &self.supervisor);
         let plan = self.top_plan.lock().take().filter(|_| supervisor.session_context.initialized());
         if let Some(plan) = plan {
-            let line = Line {
-                client: launcher.client.clone(),
-                run: Run::top(supervisor, RunInfo::new(TOP_ID, &plan, ""), &plan),
-            };
-            let hooks = Arc::new(Hooks {
-                plan: Arc::new(plan),
-                line,
-                planner: launcher.planner.clone(),
-                setup: launcher.setup.clone(),
-            });
+            let run = Run::top(supervisor, RunInfo::new(TOP_ID, &plan, ""), &plan);
+            let hooks = launcher.hooks(&Arc::new(plan), &run);
             hooks.fire(HookEvent::SessionEnd, Some(reason), || json!({"reason": reason})).await;
         }
         supervisor.detached.close();

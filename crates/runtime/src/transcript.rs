@@ -139,8 +139,8 @@ enum State {
     /// A run that is refused before it starts leaves no file.
     Unopened,
     Open(File),
-    /// A record with a gap would resume wrongly, so nothing is written after a failure.
-    Failed,
+    /// It was released, or a write failed; a record with a gap would resume wrongly.
+    Closed,
 }
 
 impl Transcript {
@@ -174,7 +174,7 @@ impl Transcript {
 
     /// Lets go of the file and its lock.
     pub fn release(&self) {
-        *self.file.lock() = State::Failed;
+        *self.file.lock() = State::Closed;
     }
 
     pub fn write(&self, record: &Record) {
@@ -189,7 +189,7 @@ impl Transcript {
             file.write_all(&line)
         };
         if let Err(error) = append() {
-            *state = State::Failed;
+            *state = State::Closed;
             self.supervisor.events.notice(&format!(
                 "transcripts cannot be saved in {}: {error}. The run goes on, but cannot be resumed \
                  past this point; free some space, or set XDG_STATE_HOME to a folder that you can write",

@@ -60,6 +60,10 @@ impl Failure {
         Failure { exit: Exit::Failed, message: message.to_string() }
     }
 
+    pub fn unwritten(place: impl Display, error: std::io::Error) -> Failure {
+        Failure::failed(format!("cannot write {place}: {error}"))
+    }
+
     pub fn report(self) -> Exit {
         terminal::error(&self.message);
         self.exit

@@ -3,6 +3,7 @@
 //! It refuses what the real servers refuse, so every test also checks the wire format.
 
 mod request;
+mod response;
 mod script;
 mod server;
 mod stream;

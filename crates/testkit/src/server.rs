@@ -1,21 +1,18 @@
 //! The HTTP side of the fake.
 
 use std::collections::HashMap;
-use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Response, Uri};
 use axum::serve::ListenerExt;
-use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use crate::stream::{event, events};
-use crate::{Fault, Format, Request, Step, say, strict};
+use crate::response::{answer, refuse, respond};
+use crate::{Format, Request, Step, say, strict};
 
 /// The only key that the fake accepts.
 pub const KEY: &str = "key-for-tests";
@@ -140,18 +137,6 @@ impl FakeApi {
     }
 }
 
-fn respond(status: u16, header: (&str, &str), body: impl Into<Body>) -> Response<Body> {
-    Response::builder().status(status).header(header.0, header.1).body(body.into()).unwrap()
-}
-
-fn error_body(kind: &str, message: &str) -> Value {
-    json!({"type": "error", "error": {"type": kind, "message": message}})
-}
-
-fn refuse(status: u16, kind: &str, message: &str) -> Response<Body> {
-    respond(status, ("content-type", "application/json"), error_body(kind, message).to_string())
-}
-
 async fn handle(
     State(shared): State<Arc<Mutex<Shared>>>,
     uri: Uri,
@@ -208,55 +193,4 @@ async fn handle(
         .or_default();
     let fault = step.faults.get(*given).inspect(|_| *given += 1);
     answer(&request, &step, fault, serial)
-}
-
-fn answer(request: &Request, step: &Step, fault: Option<&Fault>, serial: usize) -> Response<Body> {
-    let format = request.format;
-    let events_of = |step: &Step| {
-        events(format, step, &strict::signature(request, request.messages().len()), serial)
-    };
-    let mut sent = events_of(step);
-    // The last three events end the reply, so a fault must come before them.
-    let before_end = sent.len() - 3;
-    let mut rest = stream::empty().boxed();
-    match fault {
-        None => {}
-        Some(Fault::Status(status)) => return refuse(*status, "api_error", "a scripted failure"),
-        Some(Fault::RetryAfter(seconds)) => {
-            return respond(
-                429,
-                ("retry-after", &seconds.to_string()),
-                error_body("rate_limit_error", "slow down").to_string(),
-            );
-        }
-        Some(Fault::ContextFull) => {
-            return refuse(400, "invalid_request_error", "prompt is too long");
-        }
-        Some(Fault::Cut(count)) => {
-            sent.truncate(before_end.min(*count));
-            rest = stream::once(tokio::time::sleep(Duration::from_millis(5)))
-                .map(|()| Err(io::Error::other("cut")))
-                .boxed();
-        }
-        Some(Fault::Stall(count)) => {
-            sent.truncate(before_end.min(*count));
-            rest = stream::pending().boxed();
-        }
-        Some(Fault::ErrorEvent) => sent
-            .splice(before_end.., [event(format, &error_body("overloaded_error", "busy"))])
-            .for_each(drop),
-        Some(Fault::Empty) => sent = events_of(&Step::default()),
-        Some(Fault::Endless) => {
-            sent = events_of(&say("x".repeat(1 << 20)));
-            let first_text = sent.iter().position(|event| event.contains("xxx")).unwrap();
-            rest = stream::repeat(sent[first_text].clone()).map(Ok).boxed();
-            sent.truncate(first_text);
-        }
-        Some(Fault::Raw(text)) => sent = vec![text.clone()],
-    }
-    respond(
-        200,
-        ("content-type", "text/event-stream"),
-        Body::from_stream(stream::iter(sent).map(Ok).chain(rest)),
-    )
 }

@@ -93,10 +93,3 @@ impl Capture {
         String::from_utf8_lossy(&self.head).into_owned()
     }
 }
-
-/// `text` cut to `limit` bytes in the same way.
-pub fn bounded(text: &str, limit: usize, save_in: &Path) -> String {
-    let mut capture = Capture::new(limit, Some(save_in));
-    capture.push(text.as_bytes());
-    capture.finish()
-}

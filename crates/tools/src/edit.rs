@@ -6,7 +6,6 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::json;
 use subagent_model::{ToolCall, ToolSpec};
-use subagent_policy::Action;
 
 use crate::text_file::{self, MAX_TEXT_BYTES, TextFile};
 use crate::{Output, Prepared, Tool, Workspace, parse_input, spec};
@@ -42,24 +41,17 @@ impl Tool for Edit {
         if input.old_string == input.new_string {
             return Err("old_string and new_string are the same.".to_owned());
         }
-        let (target, workspace) = (workspace.target(&input.file_path), workspace.clone());
-        let (path, shown) = (target.real.clone(), workspace.show(&target.written));
-        Ok(Prepared::blocking(Action::Write(target), shown.clone(), move |_| {
-            text_file::change(&path, &workspace, |existing| {
-                let (bytes, count) = replace(existing, &input)
-                    .map_err(|why| format!("{shown} was not changed: {why}."))?;
-                let details = workspace.details(|| {
-                    json!({
-                        "filePath": path,
-                        "oldString": input.old_string,
-                        "newString": input.new_string,
-                        "replaceAll": input.replace_all,
-                        "originalFile": existing.map(|file| String::from_utf8_lossy(&file.bytes)),
-                    })
-                });
-                let places = if count == 1 { String::new() } else { format!(" in {count} places") };
-                Ok((bytes, Output { details, ..Output::text(format!("Edited {shown}{places}.")) }))
-            })
+        Ok(text_file::prepare(&input.file_path.clone(), workspace, move |file| {
+            let (bytes, count) = replace(file.existing, &input)?;
+            let details = file.workspace.details(|| json!({
+    "filePath": file.path, "oldString": input.old_string, "newString": input.new_string, "replaceAll": input.replace_all,
+    "originalFile": file.existing.map(|existing| String::from_utf8_lossy(&existing.bytes)),
+}));
+            let places = if count == 1 { String::new() } else { format!(" in {count} places") };
+            Ok((
+                bytes,
+                Output { details, ..Output::text(format!("Edited {}{places}.", file.shown)) },
+            ))
         }))
     }
 }

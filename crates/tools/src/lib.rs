@@ -23,7 +23,7 @@ mod write;
 
 use std::sync::Arc;
 
-pub use capture::{Capture, bounded};
+pub use capture::Capture;
 pub use input::parse_input;
 pub use process::{Environment, Finished, Process};
 pub use tool::{Background, Output, Prepared, Tool, Work, spec};

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Value, json};
 use subagent_model::{ToolCall, ToolSpec};
-use subagent_policy::Action;
 
 use crate::text_file::{self, TextFile};
 use crate::{Output, Prepared, Tool, Workspace, parse_input, spec};
@@ -57,14 +56,8 @@ impl Tool for NotebookEdit {
 
     fn prepare(&self, call: &ToolCall, workspace: &Arc<Workspace>) -> Result<Prepared, String> {
         let input: Input = parse_input(self, call)?;
-        let (target, workspace) = (workspace.target(&input.notebook_path), workspace.clone());
-        let (path, shown) = (target.real.clone(), workspace.show(&target.written));
-        Ok(Prepared::blocking(Action::Write(target), shown.clone(), move |_| {
-            text_file::change(&path, &workspace, |existing| {
-                let bytes = rewrite(existing, &input)
-                    .map_err(|why| format!("{shown} was not changed: {why}."))?;
-                Ok((bytes, Output::text(format!("Edited {shown}."))))
-            })
+        Ok(text_file::prepare(&input.notebook_path.clone(), workspace, move |file| {
+            Ok((rewrite(file.existing, &input)?, Output::text(format!("Edited {}.", file.shown))))
         }))
     }
 }

@@ -1,12 +1,15 @@
 //! A file that is about to be changed, and how it was saved.
 
+use std::error::Error;
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 use parking_lot::Mutex;
 use subagent_disk::Stamp;
+use subagent_policy::Action;
 
-use crate::{Output, Workspace};
+use crate::{Output, Prepared, Workspace};
 
 pub(crate) const MAX_TEXT_BYTES: u64 = 64 << 20;
 
@@ -49,31 +52,54 @@ impl TextFile {
     }
 }
 
-/// Replaces the file at `path` with what `edit` makes of it, in its own encoding.
-pub(crate) fn change(
+/// The file that a tool is about to change.
+pub(crate) struct Subject<'a> {
+    pub path: &'a Path,
+    pub shown: &'a str,
+    pub existing: Option<&'a TextFile>,
+    pub workspace: &'a Workspace,
+}
+
+/// The new content and the result; or why the file is left as it is.
+type Edited = Result<(Vec<u8>, Output), String>;
+
+/// A call that replaces a file with what `edit` makes of it, in its own encoding.
+pub(crate) fn prepare(
+    path: &str,
+    workspace: &Arc<Workspace>,
+    edit: impl FnOnce(Subject) -> Edited + Send + 'static,
+) -> Prepared {
+    let (target, workspace) = (workspace.target(path), workspace.clone());
+    let (path, shown) = (target.real.clone(), workspace.show(&target.written));
+    Prepared::blocking(Action::Write(target), shown.clone(), move |_| {
+        change(&path, &shown, &workspace, edit)
+            .map_err(|why| format!("{shown} was not changed: {why}."))
+    })
+}
+
+fn change(
     path: &Path,
+    shown: &str,
     workspace: &Workspace,
-    edit: impl FnOnce(Option<&TextFile>) -> Result<(Vec<u8>, Output), String>,
-) -> Result<Output, String> {
+    edit: impl FnOnce(Subject) -> Edited,
+) -> Result<Output, Box<dyn Error>> {
     let _only_writer = CHANGING.lock();
-    let failed = |error| format!("{} was not changed: {error}.", workspace.show(path));
-    expect_unmoved(path).map_err(failed)?;
+    expect_unmoved(path)?;
     // Runs in other processes share a memory folder.
-    let _memory_lock =
-        workspace.memory_around(path).map(lock_folder).transpose().map_err(failed)?;
+    let _memory_lock = workspace.memory_around(path).map(lock_folder).transpose()?;
     let existing = match subagent_disk::read(path, MAX_TEXT_BYTES) {
         Ok(bytes) => Some(TextFile::new(bytes)),
         Err(error) if subagent_disk::is_absent(&error) => None,
-        Err(error) => return Err(failed(error)),
+        Err(error) => return Err(error.into()),
     };
     let was_current = existing.is_none()
         || workspace.last_seen(path).is_none_or(|seen| Some(seen) == Stamp::of(path));
-    let (bytes, output) = edit(existing.as_ref())?;
+    let (bytes, output) = edit(Subject { path, shown, existing: existing.as_ref(), workspace })?;
     let bytes = match existing.and_then(|file| file.bom) {
         Some(encoding) => subagent_format::encode_with_bom(&bytes, encoding),
         None => bytes,
     };
-    subagent_disk::write_atomically(path, &bytes).map_err(failed)?;
+    subagent_disk::write_atomically(path, &bytes)?;
     if let Some(stamp) = Stamp::of(path).filter(|_| was_current) {
         workspace.remember(path, stamp);
     }

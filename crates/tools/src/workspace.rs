@@ -11,7 +11,7 @@ use subagent_disk::Stamp;
 use subagent_policy::{Policy, Target};
 use subagent_sandbox::{Layer, Sandbox};
 
-use crate::Environment;
+use crate::{Capture, Environment};
 
 /// About 25,000 tokens.
 const MAX_RESULT_BYTES: usize = 100_000;
@@ -90,6 +90,13 @@ impl Workspace {
                 .map(Arc::new)
             })
             .clone()
+    }
+
+    /// `text` cut to the size of a result, with the whole of it saved where the model can read it.
+    pub fn bounded(&self, text: &str) -> String {
+        let mut capture = Capture::new(self.max_result_bytes, Some(&self.setup.output_folder));
+        capture.push(text.as_bytes());
+        capture.finish()
     }
 
     /// Builds a result's details only where something will read them.

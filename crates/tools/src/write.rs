@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::json;
 use subagent_disk::Stamp;
 use subagent_model::{ToolCall, ToolSpec};
-use subagent_policy::Action;
 
 use crate::{Output, Prepared, Tool, Workspace, parse_input, spec, text_file};
 
@@ -30,33 +29,34 @@ impl Tool for Write {
 
     fn prepare(&self, call: &ToolCall, workspace: &Arc<Workspace>) -> Result<Prepared, String> {
         let Input { file_path, content } = parse_input(self, call)?;
-        let (target, workspace) = (workspace.target(&file_path), workspace.clone());
-        let (path, shown) = (target.real.clone(), workspace.show(&target.written));
-        Ok(Prepared::blocking(Action::Write(target), shown.clone(), move |_| {
-            text_file::change(&path, &workspace, |existing| {
-                // Another run of this agent may have made a memory file that this one has never seen.
-                let is_stale = workspace
-                    .last_seen(&path)
-                    .map_or(workspace.memory_around(&path).is_some(), |seen| {
-                        Some(seen) != Stamp::of(&path)
-                    });
-                if existing.is_some() && is_stale {
-                    return Err(format!(
-                        "{shown} has changed since you read it. Read it again, so that the change is not lost."
-                    ));
-                }
-                let (kind, verb) =
-                    if existing.is_some() { ("update", "Replaced") } else { ("create", "Created") };
-                let details = workspace.details(|| {
-                    let original = existing.map(|file| String::from_utf8_lossy(&file.bytes));
-                    json!({"type": kind, "filePath": path, "content": content, "originalFile": original})
-                });
-                let text = existing.map_or_else(|| content.clone(), |file| file.in_style(&content));
-                Ok((
-                    text.into_bytes(),
-                    Output { details, ..Output::text(format!("{verb} {shown}.")) },
-                ))
-            })
+        Ok(text_file::prepare(&file_path, workspace, move |file| {
+            if file.existing.is_some() && is_stale(&file) {
+                return Err("it has changed since you read it. Read it again, so that the change is not lost".to_owned());
+            }
+            let (kind, verb) = if file.existing.is_some() {
+                ("update", "Replaced")
+            } else {
+                ("create", "Created")
+            };
+            let details = file.workspace.details(|| {
+let original = file.existing.map(|existing| String::from_utf8_lossy(&existing.bytes));
+json!({"type": kind, "filePath": file.path, "content": content, "originalFile": original})
+});
+            let text = file
+                .existing
+                .map_or_else(|| content.clone(), |existing| existing.in_style(&content));
+            Ok((
+                text.into_bytes(),
+                Output { details, ..Output::text(format!("{verb} {}.", file.shown)) },
+            ))
         }))
+    }
+}
+
+fn is_stale(file: &text_file::Subject) -> bool {
+    match file.workspace.last_seen(file.path) {
+        Some(seen) => Some(seen) != Stamp::of(file.path),
+        // Another run of this agent may have made a memory file that this one has never seen.
+        None => file.workspace.memory_around(file.path).is_some(),
     }
 }

@@ -1,6 +1,7 @@
 //! Keys and their values.
 
 use subagent_format::{Key, Keyword, ProblemKind, Severity};
+use subagent_model::CLAUDE_FAMILIES;
 
 use super::{Check, Rule, relay};
 use crate::File;
@@ -8,8 +9,6 @@ use crate::Level::{Error, Hint, Warning};
 use crate::check::Surroundings;
 use crate::finding::Lint;
 use crate::ignored::{expect_rule, named_in};
-
-const FAMILIES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
@@ -124,7 +123,7 @@ fn unknown_keys(file: &File, lint: &mut Lint, misspelt: bool) {
 }
 
 fn use_an_alias(model: &str) -> String {
-    let family = FAMILIES.iter().find(|family| model.to_lowercase().contains(*family));
+    let family = CLAUDE_FAMILIES.iter().find(|family| model.to_lowercase().contains(*family));
     format!("write `model: {}`", family.unwrap_or(&"inherit"))
 }
 
@@ -136,7 +135,7 @@ fn bad_model(file: &File, around: &Surroundings, lint: &mut Lint) {
     let fault = match model {
         _ if model.contains(' ') => "is a display name, not a model ID",
         _ if around.models.is_retired(model) => "has been retired",
-        _ if subagent_format::nearest(model, FAMILIES)
+        _ if subagent_format::nearest(model, CLAUDE_FAMILIES)
             .iter()
             .any(|family| family.len().abs_diff(model.len()) <= 1) =>
         {

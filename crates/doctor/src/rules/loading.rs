@@ -5,7 +5,7 @@ use subagent_format::{Field, Key, ProblemKind, read_yaml};
 use super::{Check, Rule, relay};
 use crate::File;
 use crate::Level::{Error, Warning};
-use crate::finding::{Edit, Lint};
+use crate::finding::Lint;
 use crate::requote::{made_valid, rewritten};
 
 pub(super) const RULES: &[Rule] = &[
@@ -149,15 +149,19 @@ fn yaml(file: &File, lint: &mut Lint, tolerated: bool) {
 
 fn cut_description(file: &File, lint: &mut Lint) {
     let Some(field) = file.parsed.field(Key::Description) else { return };
-    let edit = || -> Option<Edit> { rewritten(file, field) };
+
     let value = &field.value_span;
     if let Some(at) = file.text[value.clone()].find("---").map(|at| value.start + at) {
         let message =
             "Claude Code ends the frontmatter at this `---`, and loses every key after it";
-        lint.report(at..at + 3, message).help("reword it without three dashes").fix(edit());
+        lint.report(at..at + 3, message)
+            .help("reword it without three dashes")
+            .fix(rewritten(file, field));
     } else if has_problem(file, ProblemKind::CutDescription) {
         let message = "YAML, and so Claude Code, reads only part of this description";
-        lint.report(file.first_line(value.clone()), message).help("put it in quotes").fix(edit());
+        lint.report(file.first_line(value.clone()), message)
+            .help("put it in quotes")
+            .fix(rewritten(file, field));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The rules, by group. `docs/rules.md` is generated from them.
 
+mod extras;
 mod keys;
 mod loading;
 mod names;
@@ -35,11 +36,12 @@ pub(crate) enum Check {
     Together(fn(&[&File], &Surroundings, Report)),
 }
 
-const GROUPS: [(&str, &[Rule]); 7] = [
+const GROUPS: [(&str, &[Rule]); 8] = [
     ("Loading", loading::RULES),
     ("Keys and values", keys::RULES),
     ("Names", names::RULES),
     ("Tools", tools::RULES),
+    ("Skills, servers and plugins", extras::RULES),
     ("Privilege", privilege::RULES),
     ("Routing", routing::RULES),
     ("Prompt", prompt::RULES),

@@ -14,8 +14,8 @@ use subagent_plan::Refusal;
 
 pub use self::list::{Item, ItemList, Shard};
 use crate::launch::Opening;
-use crate::transcript::{FORMAT_VERSION, Record, Start, Transcript, now, path_of};
-use crate::{Report, Session, Status, StoredSession, TOP_ID};
+use crate::transcript::{Record, Transcript, now, path_of};
+use crate::{Report, RunInfo, Session, Status, StoredSession, TOP_ID};
 
 const ITEMS_FILE: &str = "items";
 
@@ -115,21 +115,9 @@ impl Session {
         match list {
             Some(list) => {
                 list.store(&self.folder().join(ITEMS_FILE)).map_err(cannot)?;
-                transcript.write(&Record::Start(Start {
-                    version: FORMAT_VERSION,
-                    at: now(),
-                    id: TOP_ID.to_owned(),
-                    agent: Some(plan.name().to_owned()),
-                    depth: 0,
-                    parent_id: None,
-                    call_id: None,
-                    description: crate::run::brief(&format!(
-                        "batch of {}: {}",
-                        batch.items, batch.task
-                    )),
-                    cwd: self.catalog().host.cwd.display().to_string(),
-                    run_model: self.launcher.planner.base().model.value.to_string(),
-                }));
+                let info = RunInfo { depth: 0, ..RunInfo::new(TOP_ID, &plan, "") };
+                let task = format!("batch of {}: {}", batch.items, batch.task);
+                transcript.write(&self.launcher.start_record(&plan, &info, &task));
             }
             None => {
                 transcript.reopen().map_err(cannot)?;

@@ -7,7 +7,7 @@ use subagent_catalog::framed;
 use subagent_format::HookEvent;
 use subagent_model::{Block, ToolCall};
 use subagent_policy::Action;
-use subagent_tools::{Background, Output, Prepared, Work, bounded};
+use subagent_tools::{Background, Output, Prepared, Work};
 use tokio::time::timeout;
 
 use super::Gate;
@@ -100,12 +100,7 @@ impl Gate {
         let outcome = self.hooks.fire_for_call(event, &as_call(call, action), &call.id, more).await;
         if let Some(replacement) = &outcome.updated_output {
             let text = replacement.as_str().map_or_else(|| replacement.to_string(), str::to_owned);
-            output.content = Output::text(bounded(
-                &text,
-                self.workspace.max_result_bytes,
-                &self.workspace.setup.output_folder,
-            ))
-            .content;
+            output.content = Output::text(self.workspace.bounded(&text)).content;
             output.details = replacement.clone();
         }
         self.note(outcome.feedback(), outcome.halt);

@@ -18,7 +18,7 @@ use subagent_tools::{Output, Workspace};
 use self::admit::Stopped;
 use crate::approval::Approvals;
 use crate::history::History;
-use crate::hooks::{Hooks, Outcome};
+use crate::hooks::Hooks;
 use crate::report::Ending;
 use crate::roster::Roster;
 use crate::run::Run;
@@ -65,13 +65,11 @@ impl Gate {
         let mut answered = Vec::new();
         for batch in calls.chunk_by(|first, second| overlaps(first) && overlaps(second)) {
             self.run.take_slot().await;
-            answered.extend(
-                join_all(batch.iter().map(|call| self.answer(call, history)))
-                    .await
-                    .into_iter()
-                    .flatten(),
-            );
-            Outcome { halt: self.turn.lock().halt.take(), ..Outcome::default() }.halted()?;
+            let entries = join_all(batch.iter().map(|call| self.answer(call, history))).await;
+            answered.extend(entries.into_iter().flatten());
+            if let Some(why) = self.turn.lock().halt.take() {
+                return Err(Ending::by_hook(&why));
+            }
         }
         let mut after = self
             .hooks

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use subagent_format::{HookEvent, Keyword};
+use subagent_catalog::with_variables;
+use subagent_format::{HandlerKind, HookEvent, Keyword};
 use subagent_model::{Block, Conversation, Message, Preamble, root_cause};
 use subagent_plan::PlannedHook;
 use subagent_tools::{Capture, Process};
@@ -29,18 +30,20 @@ impl Hooks {
         hook: &PlannedHook,
         input: &str,
     ) -> Result<Answer, String> {
-        let usual = match (hook.handler.kind.as_str(), hook.event) {
+        let usual = match (&hook.handler.kind, hook.event) {
             (_, HookEvent::SessionEnd) => 1.5,
-            ("prompt", _) | (_, HookEvent::UserPromptSubmit) => 30.0,
+            (HandlerKind::Prompt, _) | (_, HookEvent::UserPromptSubmit) => 30.0,
             _ => 600.0,
         };
         let deadline = Duration::from_secs_f64(hook.handler.timeout.unwrap_or(usual));
         let answer = async {
-            match hook.handler.kind.as_str() {
-                "command" => self.command(hook, input).await,
-                "http" => self.http(hook, input).await,
-                "prompt" => self.prompt(hook, input).await,
-                other => Err(format!("its type, `{other}`, is not supported")),
+            match &hook.handler.kind {
+                HandlerKind::Command => self.command(hook, input).await,
+                HandlerKind::Http => self.http(hook, input).await,
+                HandlerKind::Prompt => self.prompt(hook, input).await,
+                HandlerKind::Unsupported(kind) => {
+                    Err(format!("its type, `{kind}`, is not supported"))
+                }
             }
         };
         tokio::time::timeout(deadline, answer)
@@ -68,11 +71,7 @@ impl Hooks {
             variables
                 .push(("CLAUDE_ENV_FILE", self.setup.env_file().to_string_lossy().into_owned()));
         }
-        let expand = |text: &str| {
-            variables.iter().fold(text.to_owned(), |text, (name, value)| {
-                text.replace(&format!("${{{name}}}"), value)
-            })
-        };
+        let expand = |text: &str| with_variables(text, &variables);
         let line = handler.command.as_deref().unwrap_or_default();
         // A shell expands the variables itself, so a path can never become syntax.
         let (program, arguments) = match &handler.args {

@@ -6,7 +6,6 @@ use subagent_format::HookEvent;
 use subagent_plan::PlannedHook;
 
 use super::handlers::Answer;
-use crate::Status;
 use crate::report::Ending;
 use crate::run::Run;
 
@@ -44,12 +43,7 @@ pub(super) fn framed_context(text: &str) -> String {
 impl Outcome {
     /// Ends the agent if a hook said to.
     pub fn halted(self) -> Result<Outcome, Ending> {
-        match &self.halt {
-            Some(why) => {
-                Err(Ending::because(Status::Cancelled, format!("a hook stopped it: {why}")))
-            }
-            None => Ok(self),
-        }
+        self.halt.as_deref().map(Ending::by_hook).map_or(Ok(self), Err)
     }
 
     /// The context, and then the objection, as messages for the model.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use subagent_format::{Effort, Keyword};
-use subagent_model::{ToolCall, ToolSpec};
+use subagent_model::{CLAUDE_FAMILIES, ToolCall, ToolSpec};
 use subagent_plan::{FORK, Overrides};
 use subagent_policy::Action;
 use subagent_tools::{Output, Prepared, Tool, Workspace, parse_input, spec};
@@ -14,7 +14,6 @@ use crate::Status;
 use crate::delegator::{Assignment, Delegator, Started};
 
 const DEFAULT_AGENT: &str = "general-purpose";
-const MODEL_ALIASES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
 
 pub(crate) struct AgentTool(pub Delegator);
 
@@ -90,7 +89,7 @@ impl Tool for AgentTool {
             task: input.prompt.clone(),
             description: input.description,
             overrides: Overrides {
-                model: input.model.filter(|model| MODEL_ALIASES.contains(&model.as_str())),
+                model: input.model.filter(|model| CLAUDE_FAMILIES.contains(&model.as_str())),
                 effort: input.effort.as_deref().and_then(Effort::from_word),
                 worktree,
             },

@@ -61,13 +61,7 @@ async fn send(
         match (family.child(&to), &run.parent) {
             (Some((_, Some(running))), _) if running.family.post(letter.clone()) => return sent(),
             // It has answered, and is about to report.
-            (Some((child, Some(_))), _) => {
-                family
-                    .wait_until(|family| {
-                        family.child(&child.id).is_none_or(|(_, run)| run.is_none())
-                    })
-                    .await
-            }
+            (Some((child, Some(_))), _) => family.wait_for_child(&child.id).await,
             (Some((child, None)), _) => {
                 return Ok(output_of(
                     sender.continue_with(child, message.clone(), &call_id).await?,

@@ -10,7 +10,7 @@ use subagent_format::wording::{did_you_mean, quoted_names};
 use subagent_model::{ToolCall, ToolSpec};
 use subagent_plan::{Plan, Planner};
 use subagent_policy::Action;
-use subagent_tools::{Output, Prepared, Tool, Workspace, bounded, parse_input, spec};
+use subagent_tools::{Output, Prepared, Tool, Workspace, parse_input, spec};
 
 use crate::run::Run;
 
@@ -97,11 +97,7 @@ impl Tool for SkillTool {
         let (skill, this, workspace) =
             (self.find_for_model(&skill)?.clone(), self.clone(), workspace.clone());
         Ok(Prepared::new(Action::Skill(skill.name.clone()), skill.name.clone(), async move {
-            Ok(Output::text(bounded(
-                &this.text(&skill, &args),
-                workspace.max_result_bytes,
-                &workspace.setup.output_folder,
-            )))
+            Ok(Output::text(workspace.bounded(&this.text(&skill, &args))))
         }))
     }
 }

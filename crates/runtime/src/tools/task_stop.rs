@@ -35,11 +35,7 @@ impl Tool for TaskStop {
                 (Some(command), _) => command.cancel(),
                 (_, Some((child, Some(running)))) => {
                     running.cancellation().cancel();
-                    run.family
-                        .wait_until(|family| {
-                            family.child(&child.id).is_none_or(|(_, run)| run.is_none())
-                        })
-                        .await;
+                    run.family.wait_for_child(&child.id).await;
                 }
                 _ => {
                     return Err(format!(

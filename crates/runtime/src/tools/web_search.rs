@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use subagent_model::{Block, Conversation, Message, Model, Preamble, Stop, ToolCall, ToolSpec};
 use subagent_policy::Action;
-use subagent_tools::{Output, Prepared, Tool, Workspace, bounded, parse_input, spec};
+use subagent_tools::{Output, Prepared, Tool, Workspace, parse_input, spec};
 
 use crate::thinker::Line;
 
@@ -73,11 +73,7 @@ impl Tool for WebSearch {
                 }
                 conversation.push(Arc::new(reply.message));
             }
-            Ok(Output::text(bounded(
-                &findings,
-                workspace.max_result_bytes,
-                &workspace.setup.output_folder,
-            )))
+            Ok(Output::text(workspace.bounded(&findings)))
         }))
     }
 }

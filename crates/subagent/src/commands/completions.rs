@@ -51,8 +51,6 @@ pub fn agent_names() -> Vec<CompletionCandidate> {
 pub fn man_pages(folder: &Path) -> Result<Exit, Failure> {
     let written = std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
-    written.map_err(|error| {
-        Failure::failed(format!("cannot write to {}: {error}", folder.display()))
-    })?;
+    written.map_err(|error| Failure::unwritten(folder.display(), error))?;
     Ok(Exit::Finished)
 }

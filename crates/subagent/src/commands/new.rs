@@ -81,9 +81,7 @@ pub fn run(cli: &Cli, arguments: &Arguments) -> Result<Exit, Failure> {
         file.write_all(text.as_bytes())?;
         file.persist_noclobber(&path).map_err(|error| error.error)
     };
-    create().map_err(|error: std::io::Error| {
-        Failure::failed(format!("cannot write {}: {error}", host.show(&path)))
-    })?;
+    create().map_err(|error| Failure::unwritten(host.show(&path), error))?;
     terminal::print(&plain(&host.show(&path)));
     terminal::eprint(&format!(
         "Add its steps there, then try it with: subagent run {name} \"a task\""

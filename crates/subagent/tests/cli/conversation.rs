@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::support::tmux::Terminal;
 use crate::support::*;
-use crate::tmux::Terminal;
 
 fn numbered_answers(project: &Project) {
     project.api.respond("main", |request| say(format!("answer {}", request.turn() + 1)));

@@ -29,7 +29,6 @@ mod runs;
 mod sandbox;
 mod skills;
 mod support;
-mod tmux;
 mod trust;
 mod wire;
 mod workspace;

@@ -122,16 +122,14 @@ fn grep(input: &Input, search: &Search) -> Result<Output, String> {
         .head_limit
         .map_or(DEFAULT_ENTRIES, |limit| if limit == 0 { usize::MAX } else { limit });
     let mut page = Page::new(input.offset, max_entries, search.workspace.max_result_bytes);
-    let mut searcher = input.searcher().line_number(true).build();
-    if input.output_mode == OutputMode::Content && !input.only_matching {
-        let around = input.around.or(input.context);
-        let context = |lines: Option<usize>| lines.or(around).unwrap_or(0);
-        searcher = input
-            .searcher()
-            .before_context(context(input.before))
-            .after_context(context(input.after))
-            .build();
-    }
+    let context = |lines: Option<usize>| {
+        lines.or(input.around).or(input.context).filter(|_| !input.only_matching).unwrap_or(0)
+    };
+    let mut searcher = input
+        .searcher()
+        .before_context(context(input.before))
+        .after_context(context(input.after))
+        .build();
     for (name, path, count) in &files {
         match input.output_mode {
             _ if page.is_full() => break,

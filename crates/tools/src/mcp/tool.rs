@@ -10,7 +10,7 @@ use subagent_model::{Block, ImageSource, ToolCall, ToolSpec};
 use subagent_policy::Action;
 
 use super::Connection;
-use crate::{Output, Prepared, Tool, Workspace, bounded};
+use crate::{Output, Prepared, Tool, Workspace};
 
 /// The longest name that every provider takes.
 const MAX_NAME_BYTES: usize = 64;
@@ -124,11 +124,7 @@ fn output_of(result: CallToolResult, workspace: &Workspace) -> Output {
     texts.extend(
         result.structured_content.filter(|_| texts.is_empty()).map(|value| value.to_string()),
     );
-    let mut output = Output::text(bounded(
-        &texts.join("\n"),
-        workspace.max_result_bytes,
-        &workspace.setup.output_folder,
-    ));
+    let mut output = Output::text(workspace.bounded(&texts.join("\n")));
     output.content.extend(images);
     Output {
         is_error: result.is_error == Some(true),

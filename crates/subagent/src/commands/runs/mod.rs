@@ -72,11 +72,8 @@ pub async fn run(arguments: &Arguments) -> Result<Exit, Failure> {
 
 fn show(tree: &Tree, arguments: &Arguments) -> Result<Exit, Failure> {
     match &arguments.html {
-        Some(file) => {
-            subagent_disk::write_atomically(file, html::page(tree).as_bytes()).map_err(|error| {
-                Failure::failed(format!("cannot write {}: {error}", file.display()))
-            })?
-        }
+        Some(file) => subagent_disk::write_atomically(file, html::page(tree).as_bytes())
+            .map_err(|error| Failure::unwritten(file.display(), error))?,
         None if arguments.json => terminal::print_json(&tree.to_json()),
         None => terminal::print(&text::outline(tree, terminal::columns())),
     }

@@ -88,9 +88,8 @@ pub async fn run(cli: &Cli, arguments: &Arguments) -> Result<Exit, Failure> {
     }
     runner.notices.all().iter().for_each(|notice| terminal::note(notice));
     if let Some(path) = &arguments.junit {
-        subagent_disk::write_atomically(path, junit::xml(&verdicts).as_bytes()).map_err(
-            |error| Failure::failed(format!("cannot write {}: {error}", path.display())),
-        )?;
+        subagent_disk::write_atomically(path, junit::xml(&verdicts).as_bytes())
+            .map_err(|error| Failure::unwritten(path.display(), error))?;
     }
     let failed = verdicts.iter().filter(|verdict| !verdict.faults.is_empty()).count();
     let usage: Usage = verdicts.iter().map(|verdict| verdict.usage).sum();

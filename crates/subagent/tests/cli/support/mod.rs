@@ -1,15 +1,21 @@
 //! A scratch project with its own home folder and its own fake model.
 
+mod checks;
+mod machine;
+pub mod tmux;
+mod ways;
+
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 pub use serde_json::{Value, json};
 pub use subagent_testkit::*;
+
+pub(crate) use self::checks::*;
+pub use self::ways::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_subagent");
 pub const BOTH_FORMATS: [Format; 2] = [Format::Anthropic, Format::OpenAi];
@@ -26,29 +32,6 @@ pub struct Project {
     variables: Vec<(String, String)>,
     _scratch: tempfile::TempDir,
 }
-
-#[derive(Debug)]
-pub struct Outcome {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-/// Asserts that a text holds each of some pieces.
-macro_rules! assert_has {
-    ($text:expr, $($piece:expr),+ $(,)?) => {{
-        let text = $text.to_string();
-        $(assert!(text.contains(&*$piece), "expected {:?} in:\n{text}", $piece);)+
-    }};
-}
-
-macro_rules! assert_lacks {
-    ($text:expr, $($piece:expr),+ $(,)?) => {{
-        let text = $text.to_string();
-        $(assert!(!text.contains(&*$piece), "did not expect {:?} in:\n{text}", $piece);)+
-    }};
-}
-pub(crate) use {assert_has, assert_lacks};
 
 impl Project {
     pub fn new() -> Project {
@@ -256,145 +239,5 @@ impl Project {
             .into_iter()
             .filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"))
             .collect()
-    }
-}
-
-impl Outcome {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Outcome {
-        assert_eq!(self.code, code, "stdout: {}\nstderr: {}", self.stdout, self.stderr);
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
-    }
-
-    pub fn json_lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-}
-
-pub fn errors(results: &[ToolOutcome]) -> Vec<bool> {
-    results.iter().map(|result| result.is_error).collect()
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(20);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-/// The four ways in which an agent can be started.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Way {
-    Named,
-    AsMain,
-    Foreground,
-    Background,
-}
-
-pub const EVERY_WAY: [Way; 4] = [Way::Named, Way::AsMain, Way::Foreground, Way::Background];
-
-impl Project {
-    /// Starts `worker` in that way, and returns its own entry of the JSON result.
-    #[track_caller]
-    pub fn start_worker(&self, way: Way, flags: &[&str]) -> Value {
-        self.api.script(
-            "main",
-            [
-                delegate("worker", "work").with("run_in_background", way == Way::Background),
-                say("ok"),
-            ],
-        );
-        let start: &[&str] = match way {
-            Way::Named => &["run", "worker", "work"],
-            Way::AsMain => &["--agent", "worker", "-p", "work"],
-            Way::Foreground | Way::Background => &["-p", "go"],
-        };
-        let result = self.run(&[start, &["--output-format", "json"], flags].concat()).json();
-        if matches!(way, Way::Named | Way::AsMain) {
-            result
-        } else {
-            result["subagents"][0].clone()
-        }
-    }
-
-    /// The processes that were started with this project's environment, and still run.
-    pub fn processes(&self) -> Vec<String> {
-        let mark = format!("HOME={}\0", self.home.display());
-        let is_ours = |folder: &PathBuf| {
-            fs::read(folder.join("environ"))
-                .is_ok_and(|environ| String::from_utf8_lossy(&environ).contains(&mark))
-        };
-        let folders = fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path());
-        folders
-            .filter(is_ours)
-            .filter_map(|folder| fs::read_to_string(folder.join("cmdline")).ok())
-            .collect()
-    }
-
-    #[track_caller]
-    pub fn assert_no_process_is_left(&self) {
-        wait_until("no process is left", || self.processes().is_empty());
-    }
-}
-
-impl Project {
-    /// One for the user who runs the tests and, if that is root, one for an ordinary user too.
-    pub fn for_each_user() -> Vec<Project> {
-        const NOBODY: u32 = 65534;
-        let ordinary = rustix::process::geteuid().is_root().then(|| {
-            let project = Project { user: Some(NOBODY), ..Project::new() };
-            // The build folder may be closed to that user.
-            assert!(
-                Command::new("cp")
-                    .env_clear()
-                    .arg(BINARY)
-                    .arg(project.path("../subagent"))
-                    .status()
-                    .unwrap()
-                    .success()
-            );
-            project
-        });
-        [Project::new()].into_iter().chain(ordinary).collect()
-    }
-
-    pub fn is_ordinary_user(&self) -> bool {
-        self.user.is_some()
-    }
-
-    /// Leaves `bwrap` off PATH, and everything else on it.
-    pub fn without_bubblewrap(mut self) -> Project {
-        for program in fs::read_dir("/usr/bin")
-            .unwrap()
-            .map(|entry| entry.unwrap())
-            .filter(|program| program.file_name() != "bwrap")
-        {
-            self.link(&format!("../bin/{}", program.file_name().display()), program.path());
-        }
-        let folder = self.home.with_file_name("bin");
-        self.env("PATH", &folder.to_string_lossy());
-        self
-    }
-
-    /// Every path below a folder, with its mode, time and bytes.
-    pub fn snapshot(&self, folder: &str) -> Vec<(PathBuf, u32, i64, Vec<u8>)> {
-        let (mut found, mut pending) = (Vec::new(), vec![self.path(folder)]);
-        while let Some(path) = pending.pop() {
-            let metadata = path.symlink_metadata().unwrap();
-            if metadata.is_dir() {
-                pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            }
-            let bytes = if metadata.is_file() { fs::read(&path).unwrap() } else { Vec::new() };
-            found.push((path, metadata.mode(), metadata.mtime(), bytes));
-        }
-        found.sort();
-        found
     }
 }
