@@ -4,19 +4,65 @@ use std::path::{Path, PathBuf};
 
 use subagent_format::{Keyword, Mode, Tool};
 
-use crate::shell::Script;
-use crate::{Action, Call, Confinement, Policy, Question, Target, Verdict};
+use crate::shell::{CommandPattern, Script};
+use crate::{Action, Call, Confinement, Keeps, Policy, Question, Target, Verdict};
 
-/// `sandbox.filesystem` in settings.
+/// `sandbox` in settings.
 #[derive(Debug, Clone, Default)]
-pub struct SandboxPaths {
+pub struct SandboxSettings {
+    /// Approved commands are confined too.
+    pub is_enabled: bool,
+    /// And none may ask to leave.
+    pub is_mandatory: bool,
+    pub fails_if_unavailable: bool,
+    pub excluded_commands: Vec<String>,
     pub allow_read: Vec<PathBuf>,
     pub allow_write: Vec<PathBuf>,
     pub deny_read: Vec<PathBuf>,
     pub deny_write: Vec<PathBuf>,
 }
 
+/// How a command runs once it has been approved.
+pub enum Approved {
+    ForReal,
+    Confined(Confinement),
+    /// It could not work confined, for this reason, and has not asked to leave.
+    MustAskToLeave(&'static str),
+    Denied(String),
+}
+
 impl Policy {
+    pub fn once_approved(&self, script: &Script, asks_to_leave: bool) -> Approved {
+        let settings = &self.rules.sandbox;
+        let is_excluded = |command| {
+            settings
+                .excluded_commands
+                .iter()
+                .any(|text| CommandPattern::prefix(text).grants(command))
+        };
+        let mut active = script.commands.iter().filter(|command| !command.is_inert()).peekable();
+        let all_are_excluded = script.unreadable.is_none()
+            && !script.redirects.iter().any(|redirect| redirect.writes)
+            && active.peek().is_some()
+            && active.all(is_excluded);
+        let obstacle = asks_to_leave
+            .then_some("it asks to leave the sandbox")
+            .or_else(|| script.needs_outside());
+        match obstacle {
+            _ if !settings.is_enabled || all_are_excluded => Approved::ForReal,
+            Some(why) if settings.is_mandatory => Approved::Denied(format!(
+                "{why}, and settings allow no command outside the sandbox but their `excludedCommands`"
+            )),
+            Some(_) if asks_to_leave => Approved::ForReal,
+            Some(why) => Approved::MustAskToLeave(why),
+            None => Approved::Confined(Confinement {
+                keeps: Keeps::WorkingDirectories,
+                works_read_only: script.only_reads(),
+                otherwise: None,
+            }),
+        }
+    }
+
     /// `rules` would approve the line.
     pub(crate) fn confine(
         &self,
@@ -50,7 +96,7 @@ impl Policy {
                 let otherwise = (!is_plan)
                     .then(|| Question { why: "no rule allows this command".to_owned(), rules });
                 Verdict::Confine(Confinement {
-                    keeps_writes,
+                    keeps: if keeps_writes { Keeps::WhatEditsCould } else { Keeps::Nothing },
                     works_read_only: observes || script.only_reads(),
                     otherwise,
                 })
@@ -68,7 +114,11 @@ impl Policy {
             _ if self.mode == Mode::Bypass
                 || self.rules.allow.iter().any(|rule| rule.names_whole(Tool::Bash.word())) =>
             {
-                "Every command in scope is approved, and runs unconfined."
+                if self.rules.sandbox.is_enabled {
+                    "Every command in scope is approved, and settings confine it."
+                } else {
+                    "Every command in scope is approved, and runs unconfined."
+                }
             }
             _ if self.observes() => {
                 "Unapproved commands run confined over a scratch layer, with no network; the project stays untouched."
@@ -98,8 +148,13 @@ impl Policy {
     }
 
     /// Whether a confined command's change to this path, which has no link above it, is kept.
-    pub fn keeps_shell_write(&self, path: &Path) -> bool {
-        !self.is_closed_to_writes(path) && self.writes_unasked(self.places.without_links(path))
+    pub fn keeps_shell_write(&self, path: &Path, keeps: Keeps) -> bool {
+        let is_in_reach = match keeps {
+            Keeps::Nothing => false,
+            Keeps::WhatEditsCould => self.writes_unasked(self.places.without_links(path)),
+            Keeps::WorkingDirectories => self.places.is_working(path),
+        };
+        is_in_reach && !self.is_closed_to_writes(path)
     }
 
     /// Whether the path is protected or denied, so that not even a scratch copy of it should last.

@@ -17,10 +17,10 @@ pub mod shell;
 mod verdict;
 
 pub use action::{Action, Call, Resolver, Target, typed_path};
-pub use confinement::SandboxPaths;
+pub use confinement::{Approved, SandboxSettings};
 pub use path_pattern::Anchors;
 pub use places::{Isolation, Places};
 pub use policy::{Policy, Rules};
 pub use pool::{Memory, Pool, ToolList};
 pub use rule::{Intent, Rule, wildcard};
-pub use verdict::{Confinement, Question, Verdict};
+pub use verdict::{Confinement, Keeps, Question, Verdict};

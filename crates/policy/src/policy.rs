@@ -14,7 +14,7 @@ pub struct Rules {
     /// Outside the working directories, deny rather than ask.
     pub blocks_outside_reads: bool,
     pub blocks_outside_writes: bool,
-    pub sandbox: crate::SandboxPaths,
+    pub sandbox: crate::SandboxSettings,
 }
 
 #[derive(Debug, Clone)]

@@ -18,15 +18,24 @@ pub struct Question {
     pub rules: Vec<String>,
 }
 
-/// How a command that nobody approved may run.
+/// How a command may run in the sandbox.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Confinement {
-    /// Its changes are kept wherever the agent's own edits would pass.
-    pub keeps_writes: bool,
+    pub keeps: Keeps,
     /// It is worth running even where the sandbox has no scratch layer.
     pub works_read_only: bool,
     /// What to ask where it cannot be confined. In plan mode there is nothing to ask.
     pub otherwise: Option<Question>,
+}
+
+/// Which of a confined command's changes reach the project.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keeps {
+    Nothing,
+    /// Those that the agent's own edits could make without a question.
+    WhatEditsCould,
+    /// For an approved command: all in the working directories that no denial or protection covers.
+    WorkingDirectories,
 }
 
 impl Verdict {

@@ -67,7 +67,9 @@ fn verdict(policy: &Policy, tool: &str, subject: &str) -> Verdict {
 fn judge(policy: &Policy, tool: &str, subject: &str) -> &'static str {
     match verdict(policy, tool, subject) {
         Verdict::Allow => "allow",
-        Verdict::Confine(confinement) if confinement.keeps_writes => "keep",
+        Verdict::Confine(confinement) if confinement.keeps != subagent_policy::Keeps::Nothing => {
+            "keep"
+        }
         Verdict::Confine(_) => "scratch",
         Verdict::Ask(_) => "ask",
         Verdict::Deny(_) => "deny",

@@ -10,6 +10,8 @@ pub struct Layer {
     root: PathBuf,
     /// The scratch files that have been reported already.
     pub(crate) announced: HashSet<PathBuf>,
+    /// When the last command with an overlay started, by the file system's own clock.
+    pub(crate) started: Option<(i64, i64)>,
 }
 
 impl Layer {
@@ -23,6 +25,7 @@ impl Layer {
                 .tempdir_in(parent)?
                 .keep(),
             announced: HashSet::new(),
+            started: None,
         };
         fs::create_dir(layer.temporary())?;
         Ok(layer)
@@ -30,6 +33,21 @@ impl Layer {
 
     pub(crate) fn temporary(&self) -> PathBuf {
         self.root.join("tmp")
+    }
+
+    pub(crate) fn home(&self) -> PathBuf {
+        self.root.join("home")
+    }
+
+    /// Each command starts with an empty home.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn begin_command(&mut self) -> io::Result<()> {
+        use std::os::unix::fs::MetadataExt;
+
+        _ = remove(&self.home());
+        fs::create_dir(self.home())?;
+        self.started = Some(self.home().metadata().map(|home| (home.ctime(), home.ctime_nsec()))?);
+        Ok(())
     }
 
     /// Where the changes to the project at this index of a view land.

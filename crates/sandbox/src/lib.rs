@@ -10,7 +10,9 @@ mod linux;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 mod settle;
+mod strays;
 mod toolchains;
+mod transfer;
 mod view;
 
 use std::collections::BTreeMap;
@@ -97,7 +99,7 @@ impl Sandbox {
     }
 
     /// The process that runs `script` in bash, confined to the view.
-    pub fn command(&self, script: &str, view: &View, layer: &Layer) -> io::Result<Command> {
+    pub fn command(&self, script: &str, view: &View, layer: &mut Layer) -> io::Result<Command> {
         let hidden: Vec<_> =
             view.hidden.iter().chain(&self.secrets).map(PathBuf::as_path).collect();
         let (mut command, temporary) = match &self.backend {

@@ -2,22 +2,26 @@
 //!
 //! A change that the agent may make is moved into the project. Of the rest, new files and build
 //! output stay in the layer for later commands, and changes to the project's own files are dropped.
+//!
+//! A move is a write and a deletion, so deletions wait until the writes are known to have been kept.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, Metadata, Permissions};
 use std::io;
+use std::mem::take;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
-use subagent_policy::Policy;
+use subagent_policy::{Keeps, Policy};
 
 use crate::layer::remove;
+use crate::strays::Strays;
+use crate::transfer::{move_file, remove_attribute};
 use crate::{Layer, View};
 
 /// Marks a folder that was deleted and made again, so that it hides the one beneath it.
 const OPAQUE: &str = "user.overlay.opaque";
-const BOOKKEEPING: [&str; 2] = ["user.overlay.origin", "user.overlay.impure"];
 /// Deeper than this, a tree is dropped rather than followed.
 const MAX_DEPTH: usize = 256;
 
@@ -28,12 +32,24 @@ pub struct Settled {
     pub dropped: Vec<PathBuf>,
     /// New files that only later commands of this agent will see.
     pub scratch: Vec<PathBuf>,
+    /// The same, in its private `/tmp`.
+    pub temporary: Vec<PathBuf>,
+    /// Not deleted or replaced after all, because the command's copy of them may not have been kept.
+    pub spared: Vec<PathBuf>,
 }
 
 struct Walk<'a> {
+    layer: &'a Layer,
     policy: &'a Policy,
-    keeps_writes: bool,
+    keeps: Keeps,
     ignores: Vec<Gitignore>,
+    /// Changes that would destroy what the project has.
+    destructive: Vec<Change>,
+    /// What was in a folder that was deleted and made again, and whether it is build output.
+    emptied: Vec<(PathBuf, bool)>,
+    /// Folders of the layer that only mirror the project's, innermost first.
+    mirrors: Vec<PathBuf>,
+    has_refused_write: bool,
     settled: Settled,
 }
 
@@ -53,20 +69,31 @@ impl Layer {
     /// No process may still be writing to the layer.
     pub fn settle(
         &mut self,
+        script: &str,
         view: &View,
         policy: &Policy,
-        keeps_writes: bool,
+        keeps: Keeps,
     ) -> io::Result<Settled> {
-        let mut walk =
-            Walk { policy, keeps_writes, ignores: Vec::new(), settled: Settled::default() };
+        let mut walk = Walk {
+            layer: self,
+            policy,
+            keeps,
+            ignores: Vec::new(),
+            destructive: Vec::new(),
+            emptied: Vec::new(),
+            mirrors: Vec::new(),
+            has_refused_write: false,
+            settled: Settled::default(),
+        };
         for (index, project) in
             view.projects.iter().enumerate().filter(|(index, _)| self.upper(*index).exists())
         {
             fs::set_permissions(self.upper(index), Permissions::from_mode(0o755))?;
             walk.folder(&self.upper(index), project, false, true)?;
         }
-        walk.settled.scratch.retain(|path| self.announced.insert(path.clone()));
-        Ok(walk.settled)
+        let mut settled = walk.finish(self.strays(view, script))?;
+        settled.scratch.retain(|path| self.announced.insert(path.clone()));
+        Ok(settled)
     }
 }
 
@@ -79,7 +106,43 @@ fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
 
 impl Walk<'_> {
     fn may_change(&self, path: &Path) -> bool {
-        self.keeps_writes && self.policy.keeps_shell_write(path)
+        self.policy.keeps_shell_write(path, self.keeps)
+    }
+
+    fn finish(mut self, strays: Strays) -> io::Result<Settled> {
+        let (changes, emptied) = (take(&mut self.destructive), take(&mut self.emptied));
+        let deletes =
+            !emptied.is_empty() || changes.iter().any(|change| !change.metadata.is_file());
+        // A copy in /tmp is an ordinary step before an edit. One in home was meant to last.
+        let spares_overwritten = !strays.in_home.is_empty();
+        let spares_deleted = spares_overwritten
+            || self.has_refused_write
+            || !strays.in_temporary.is_empty()
+            || (deletes && self.layer.has_moved_file());
+        for (path, is_build_output) in emptied {
+            if spares_deleted && self.may_change(&path) {
+                self.settled.spared.push(path);
+            } else if self.delete(&path).is_err() {
+                self.settled.dropped.push(path);
+            } else if !is_build_output {
+                self.settled.kept.push(path);
+            }
+        }
+        for change in changes {
+            let is_spared =
+                if change.metadata.is_file() { spares_overwritten } else { spares_deleted };
+            if is_spared {
+                remove(&change.upper)?;
+                self.settled.spared.push(change.path);
+            } else {
+                self.carry_over(&change).or_else(|_| self.drop_change(&change))?;
+            }
+        }
+        // Each is empty unless scratch files are in it.
+        self.mirrors.iter().for_each(|folder| _ = fs::remove_dir(folder));
+        self.settled.dropped.sort();
+        self.settled.dropped.extend(strays.in_home);
+        Ok(Settled { temporary: strays.in_temporary, ..self.settled })
     }
 
     fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
@@ -124,17 +187,24 @@ impl Walk<'_> {
         if self.ignores.len() > MAX_DEPTH {
             return self.drop_change(&change);
         }
+        if is_both_folders && (may_change || !is_build_output) {
+            return self.merge_folder(&change);
+        }
+        if !may_change && self.keeps != Keeps::Nothing && !self.has_refused_write {
+            self.has_refused_write = self.layer.written_below(upper).next().is_some();
+        }
         if *is_build_output && !may_change {
             return Ok(());
-        }
-        if is_both_folders {
-            return self.merge_folder(&change);
         }
         // A deletion is a character device. Other special files are never worth keeping.
         let kind = metadata.file_type();
         if may_change
             && (kind.is_dir() || kind.is_file() || kind.is_symlink() || kind.is_char_device())
         {
+            if existing.is_some() && !kind.is_dir() && !(kind.is_file() && *is_build_output) {
+                self.destructive.push(change);
+                return Ok(());
+            }
             return self.carry_over(&change).or_else(|_| self.drop_change(&change));
         }
         if existing.is_some() || self.policy.is_closed_to_writes(path) {
@@ -158,20 +228,13 @@ impl Walk<'_> {
         let Change { upper, path, metadata, is_build_output, .. } = change;
         open_up(upper, metadata)?;
         if remove_attribute(upper, OPAQUE) {
-            for gone in names_in(path)?
-                .iter()
-                .filter(|name| upper.join(name).symlink_metadata().is_err())
-                .map(|name| path.join(name))
-            {
-                match self.delete(&gone) {
-                    Ok(()) => self.settled.kept.extend((!is_build_output).then_some(gone)),
-                    Err(_) => self.settled.dropped.push(gone),
-                }
-            }
+            let gone = names_in(path)?
+                .into_iter()
+                .filter(|name| upper.join(name).symlink_metadata().is_err());
+            self.emptied.extend(gone.map(|name| (path.join(name), *is_build_output)));
         }
         self.folder(upper, path, *is_build_output, true)?;
-        // It is empty unless scratch files are in it.
-        _ = fs::remove_dir(upper);
+        self.mirrors.push(upper.clone());
         Ok(())
     }
 
@@ -216,36 +279,4 @@ impl Walk<'_> {
 
 fn open_up(folder: &Path, metadata: &Metadata) -> io::Result<()> {
     fs::set_permissions(folder, Permissions::from_mode(metadata.permissions().mode() | 0o700))
-}
-
-fn remove_attribute(path: &Path, name: &str) -> bool {
-    rustix::fs::lremovexattr(path, name).is_ok()
-}
-
-/// Replaces `path` in one step, by a copy where the layer is on another file system.
-fn move_file(upper: &Path, path: &Path, metadata: &Metadata) -> io::Result<()> {
-    let mode = Permissions::from_mode(metadata.permissions().mode() & 0o777);
-    if metadata.is_file() {
-        BOOKKEEPING.iter().for_each(|name| _ = remove_attribute(upper, name));
-        fs::set_permissions(upper, mode.clone())?;
-    }
-    match fs::rename(upper, path) {
-        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
-        moved => return moved,
-    }
-    let copy = |temporary: &Path| match metadata.is_symlink() {
-        true => std::os::unix::fs::symlink(fs::read_link(upper)?, temporary),
-        false => {
-            let mut file = File::create_new(temporary)?;
-            io::copy(&mut File::open(upper)?, &mut file)?;
-            file.set_permissions(mode.clone())?;
-            // Build tools compare these times.
-            file.set_modified(metadata.modified()?)
-        }
-    };
-    tempfile::Builder::new()
-        .prefix(".subagent-")
-        .make_in(path.parent().unwrap_or(path), copy)?
-        .persist(path)?;
-    fs::remove_file(upper)
 }

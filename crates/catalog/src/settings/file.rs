@@ -50,8 +50,12 @@ pub(super) struct Permissions {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Sandbox {
+    pub enabled: Option<bool>,
+    pub allow_unsandboxed_commands: Option<bool>,
+    pub fail_if_unavailable: bool,
+    pub excluded_commands: Vec<String>,
     pub filesystem: SandboxFilesystem,
 }
 
@@ -101,6 +105,12 @@ impl SettingsFile {
                 ("hooks", self.hooks.clone()),
                 ("disableAllHooks", json!(self.disable_all_hooks)),
                 ("env", json!(self.env)),
+                ("sandbox.enabled", json!(self.sandbox.enabled.filter(|is_on| !is_on))),
+                (
+                    "sandbox.allowUnsandboxedCommands",
+                    json!(self.sandbox.allow_unsandboxed_commands.filter(|may| *may)),
+                ),
+                ("sandbox.excludedCommands", json!(self.sandbox.excluded_commands)),
                 ("sandbox.filesystem.allowRead", json!(self.sandbox.filesystem.allow_read)),
                 ("sandbox.filesystem.allowWrite", json!(self.sandbox.filesystem.allow_write)),
                 ("model", json!(self.model)),
@@ -129,6 +139,13 @@ impl SettingsFile {
             permissions,
             agent: self.agent,
             sandbox: Sandbox {
+                enabled: self.sandbox.enabled.filter(|is_on| *is_on),
+                allow_unsandboxed_commands: self
+                    .sandbox
+                    .allow_unsandboxed_commands
+                    .filter(|may| !may),
+                fail_if_unavailable: self.sandbox.fail_if_unavailable,
+                excluded_commands: Vec::new(),
                 filesystem: SandboxFilesystem {
                     allow_read: Vec::new(),
                     allow_write: Vec::new(),

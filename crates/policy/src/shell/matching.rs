@@ -45,6 +45,11 @@ impl<'a> CommandPattern<'a> {
         }
     }
 
+    /// Any further words may follow, whether or not the text says so.
+    pub fn prefix(text: &'a str) -> Self {
+        CommandPattern { is_prefix: true, ..CommandPattern::new(text) }
+    }
+
     fn matches(&self, line: &str) -> bool {
         wildcard(self.stem, line) || (self.is_prefix && wildcard(&format!("{} *", self.stem), line))
     }

@@ -42,7 +42,7 @@ fn denial(call: &ToolCall, subject: &str, reason: String) -> Denial {
 }
 
 impl Admitted {
-    fn refuse(&self, reason: String) -> Stopped {
+    pub fn refuse(&self, reason: String) -> Stopped {
         Stopped::Denied(Box::new(denial(&self.call, &self.prepared.subject, reason)))
     }
 }
@@ -58,7 +58,8 @@ impl Gate {
         if offered.is_plumbing {
             return Ok(candidate);
         }
-        let admitted = self.clear(offered, &mut candidate).await;
+        let cleared = self.clear(offered, &mut candidate).await;
+        let admitted = cleared.and_then(|()| self.confine_if_settings_ask(&mut candidate));
         if let Err(Stopped::Denied(denial)) = &admitted {
             let (call, action) = (&candidate.call, candidate.prepared.action.clone());
             self.hooks
@@ -154,33 +155,6 @@ impl Gate {
             }
             (Verdict::Confine(confinement), _) => self.confine(candidate, confinement),
             (Verdict::Allow | Verdict::Deny(_), _) => Ok(None),
-        }
-    }
-
-    /// Moves the call's work into the sandbox. Where the sandbox cannot do the job, it is a question.
-    fn confine(
-        &self,
-        candidate: &mut Admitted,
-        confinement: Confinement,
-    ) -> Result<Option<Question>, Stopped> {
-        let sandbox = self.workspace.sandbox().and_then(|sandbox| match &sandbox.shortfall {
-            Some(why) if !confinement.works_read_only => Err(why.clone()),
-            _ => Ok(sandbox),
-        });
-        let why = match (sandbox, candidate.prepared.confined.take()) {
-            (Ok(sandbox), Some(confined)) => {
-                candidate.prepared.work = confined(sandbox, confinement);
-                return Ok(None);
-            }
-            (sandbox, _) => {
-                format!("it cannot be confined ({})", sandbox.err().unwrap_or_default())
-            }
-        };
-        match confinement.otherwise {
-            Some(question) => Ok(Some(Question { why, ..question })),
-            None => {
-                Err(candidate.refuse(format!("in plan mode every command is confined, and {why}")))
-            }
         }
     }
 

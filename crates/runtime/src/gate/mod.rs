@@ -1,6 +1,7 @@
 //! The one way from a call to a tool: admit it, run it, and report it.
 
 mod admit;
+mod confine;
 mod execute;
 mod skills;
 

@@ -57,9 +57,9 @@ pub(crate) fn probe(
     };
     let mut complaint = String::new();
     for place in places {
-        let attempt = Layer::new(place).and_then(|layer| {
+        let attempt = Layer::new(place).and_then(|mut layer| {
             let path = variables.get_key_value("PATH");
-            command(&program, &view, &[], &layer)?
+            command(&program, &view, &[], &mut layer)?
                 .args(["-c", ":"])
                 .env_clear()
                 .envs(path)
@@ -95,8 +95,9 @@ pub(crate) fn command(
     program: &Path,
     view: &View,
     hidden: &[&Path],
-    layer: &Layer,
+    layer: &mut Layer,
 ) -> io::Result<Command> {
+    layer.begin_command()?;
     let mounts = mounts(view, hidden, layer)?;
     let mut filter = File::from(memfd_create("seccomp", MemfdFlags::CLOEXEC)?);
     let encode = |step: &seccompiler::sock_filter| {
@@ -122,7 +123,9 @@ fn mounts(view: &View, hidden: &[&Path], layer: &Layer) -> io::Result<Mounts> {
     let mut mounts = Mounts::default();
     mounts.add(Path::new("/tmp"), &[&"--bind", &layer.temporary()]);
     // Tools keep locks and logs in home, so it is writable, empty and gone after the command.
-    mounts.add(&view.home, &[&"--tmpfs"]);
+    if view.home.parent().is_some() {
+        mounts.add(&view.home, &[&"--bind", &layer.home()]);
+    }
 
     for path in &view.read_only {
         match fs::read_link(path)

@@ -89,8 +89,10 @@ fn an_implementers_writes_are_kept_where_its_edits_would_pass() {
             .file("~/extra/.keep", "")
             .commit();
         let work = "echo new > edited; mv moved there; rm -r replaced; mkdir replaced; touch replaced/new ~/extra/made; ln -s edited link; \
-            install -m 4755 /dev/null tool; rm -r docs; mkdir -p .vscode sub/.git; echo x | tee .vscode/tasks.json .mcp.json sub/.git/config";
-        project.agent("worker", "").api.script("worker", [bash(work), say("ok")]);
+            install -m 4755 /dev/null tool; rm -r docs";
+        let protected =
+            "mkdir -p .vscode sub/.git; echo x | tee .vscode/tasks.json .mcp.json sub/.git/config";
+        project.agent("worker", "").api.script("worker", [bash(work), bash(protected), say("ok")]);
         let flags = [
             "--add-dir",
             "~/extra",
@@ -122,8 +124,103 @@ fn an_implementers_writes_are_kept_where_its_edits_would_pass() {
             [true, true, false, false, false, false, false]
         );
         assert_eq!(project.snapshot("tool")[0].1 & 0o7777, 0o755);
-        assert_has!(outcome.stderr, ".mcp.json, .vscode, docs, sub/.git were dropped");
+        assert_has!(
+            outcome.stderr,
+            "to docs were dropped",
+            ".mcp.json, .vscode, sub/.git were dropped"
+        );
         assert_has!(outcome.json()["files_changed"].to_string(), "/edited", "/there/a");
+    }
+}
+
+#[test]
+fn a_move_to_where_nothing_is_kept_loses_no_file() {
+    let lines = [
+        "mkdir ../archive && mv notes ../archive",
+        "mv notes /tmp",
+        "mv notes .env ~",
+        "mkdir -p ~/.config && cp notes ~/.config && rm notes",
+        "mkdir .vscode && mv notes .vscode",
+        "mkdir .idea && mv notes .idea",
+        "tar cf /tmp/backup.tar docs && rm -r docs",
+        "mv docs ~/docs && mkdir docs",
+        "mv docs ~/docs && ln -s ~/docs docs",
+        "mv notes ~ && echo new > notes",
+        "python3 hide.py",
+    ];
+    let is_in_home = |mut project: Project| {
+        project.root = project.path("~/code");
+        project.cwd = project.root.clone();
+        project
+    };
+    for project in Project::for_each_user().into_iter().chain([is_in_home(Project::new())]) {
+        let files = ["notes", "docs/a", ".env"];
+        files.iter().for_each(|file| _ = project.file(file, "the only copy"));
+        project
+            .file(".gitignore", ".env\n.idea")
+            .file("hide.py", "import shutil, tempfile\nshutil.move('notes', tempfile.mkdtemp())");
+        let results = project.results_of("", ACCEPT_EDITS, lines.map(bash));
+        for (line, result) in lines.iter().zip(results) {
+            assert!(!result.is_error && result.text.contains("still has"), "{line}: {result:?}");
+        }
+        assert_eq!(files.map(|file| project.text(file)), ["the only copy"; 3]);
+    }
+}
+
+#[test]
+fn private_folders_are_explained_and_ordinary_use_of_them_holds_nothing_back() {
+    let project = Project::new();
+    project.file("a", "old").file("gone", "x");
+    let lines = [
+        "cp a ~/copy",
+        "cp a /tmp/a.orig && sed s/old/new/ /tmp/a.orig > a",
+        "echo x > $(mktemp); d=.cache; mkdir ~/$d; echo x > ~/$d/x; rm gone",
+    ];
+    let results = project.results_of("", ACCEPT_EDITS, lines.map(bash));
+    assert_has!(results[0].text, "home/copy were dropped");
+    assert_has!(results[1].text, "only your later commands see /tmp/a.orig");
+    assert_eq!((project.text("a").as_str(), project.has("gone")), ("new", false));
+}
+
+#[test]
+fn settings_can_confine_approved_commands_too() {
+    let outside = |name: &str| bash(&format!("touch ../{name}"));
+    for (sandbox, made) in [
+        (json!({}), [true; 4]),
+        (json!({"enabled": true}), [true, false, true, false]),
+        (json!({"enabled": true, "allowUnsandboxedCommands": false}), [true, false, false, false]),
+        (
+            json!({"enabled": true, "allowUnsandboxedCommands": false, "excludedCommands": ["git"]}),
+            [true, false, false, true],
+        ),
+    ] {
+        let project = Project::new();
+        project.settings("~/.claude/settings.json", json!({"sandbox": sandbox}));
+        project.settings(
+            ".claude/settings.json",
+            json!({"sandbox": {"enabled": false, "excludedCommands": ["touch"]}}),
+        );
+        let calls = [
+            bash("touch inside"),
+            outside("plain"),
+            outside("asked").with("dangerouslyDisableSandbox", true),
+            bash("git init"),
+        ];
+        project.results_of("", &["--allowedTools", "Bash"], calls);
+        assert_eq!(
+            ["inside", "../plain", "../asked", ".git"].map(|path| project.has(path)),
+            made,
+            "{sandbox}"
+        );
+    }
+    for fails in [false, true] {
+        let project = Project::new().without_bubblewrap();
+        project.settings(
+            ".claude/settings.json",
+            json!({"sandbox": {"enabled": true, "failIfUnavailable": fails}}),
+        );
+        project.results_of("", BYPASS, [bash("touch made")]);
+        assert_eq!(project.has("made"), !fails);
     }
 }
 

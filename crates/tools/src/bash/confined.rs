@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use subagent_format::wording::first_few;
-use subagent_policy::Confinement;
+use subagent_policy::{Confinement, Keeps};
 use subagent_sandbox::{Sandbox, Settled, View};
 
 use super::Invocation;
@@ -44,13 +44,13 @@ pub(super) async fn run(
     let mut layer =
         earlier.map_or_else(|| sandbox.new_layer(), Ok).map_err(|error| failed(&error))?;
     let command =
-        sandbox.command(&invocation.command, &view, &layer).map_err(|error| failed(&error))?;
+        sandbox.command(&invocation.command, &view, &mut layer).map_err(|error| failed(&error))?;
     let mut output = invocation.run(command.into()).await?;
 
-    let (owner, keeps_writes) = (workspace.clone(), confinement.keeps_writes);
+    let (owner, keeps) = (workspace.clone(), confinement.keeps);
     let settle = move || {
         let _only_writer = CHANGING.lock();
-        let settled = layer.settle(&view, &owner.policy, keeps_writes)?;
+        let settled = layer.settle(&invocation.command, &view, &owner.policy, keeps)?;
         if is_foreground {
             *owner.layer.lock() = Some(layer);
         }
@@ -85,10 +85,19 @@ fn explain(
     if !settled.dropped.is_empty() {
         notes.push(format!("Its changes to {} were dropped.", names(&settled.dropped)));
     }
+    if !settled.spared.is_empty() {
+        notes.push(format!("It also wrote where nothing is kept, so the project still has {} as before. If losing that is what you mean, do it in a command of its own.", names(&settled.spared)));
+    }
     if !settled.scratch.is_empty() {
         notes.push(format!(
             "Only your later commands see {}; the project does not have that.",
             names(&settled.scratch)
+        ));
+    }
+    if !settled.temporary.is_empty() {
+        notes.push(format!(
+            "Its /tmp is private, so only your later commands see {}.",
+            names(&settled.temporary)
         ));
     }
     if was_refused || (output.is_error && text.contains("No such file")) {
@@ -106,7 +115,8 @@ fn explain(
         output.content = Output::text(format!("{text}\n[{note}]")).content;
         let is_for_user = was_refused
             || !settled.dropped.is_empty()
-            || (confinement.keeps_writes && !settled.scratch.is_empty());
+            || !settled.spared.is_empty()
+            || (confinement.keeps != Keeps::Nothing && !settled.scratch.is_empty());
         output.notice = is_for_user.then_some(note);
     }
 }
