@@ -137,6 +137,29 @@ fn notebook_cells_are_replaced_inserted_and_deleted() {
 }
 
 #[test]
+fn a_notebook_edit_leaves_every_other_byte_as_it_is() {
+    let notebook = |source: &str| {
+        let edited = format!(
+            "{{\n   \"cell_type\": \"markdown\",\n   \"source\": [\n    \"{source}\"\n   ]\n  }}"
+        );
+        let other = r#"{"outputs": [123456789012345678901234567890, 1e-05, "\u00e9"]}"#;
+        format!(
+            "{{\n \"cells\": [\n  {edited},\n  {other}\n ],\n \"metadata\": {{\"x\": 1.50}}\n}}\n"
+        )
+    };
+    for ending in ["\n", "\r\n"] {
+        let project = Project::new();
+        let edit = json!({"notebook_path": "n.ipynb", "cell_id": "cell-0", "new_source": "new"});
+        project.file("n.ipynb", notebook("old").replace('\n', ending)).results_of(
+            "",
+            BYPASS,
+            [call("NotebookEdit", edit)],
+        );
+        assert_eq!(project.text("n.ipynb"), notebook("new").replace('\n', ending));
+    }
+}
+
+#[test]
 fn a_checklist_is_offered_where_it_is_listed() {
     let todos = json!({"todos": [{"content": "a", "status": "completed"}, {"content": "b", "status": "in_progress"}]});
     assert_eq!(
