@@ -62,7 +62,12 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
     }
     for tool in items(&body["tools"]).iter().filter(|tool| tool["name"] != "web_search") {
         let schema = tool.get("input_schema").unwrap_or(&tool["function"]["parameters"]);
-        require!(schema["type"] == "object", "a tool's schema must be an object: {tool}");
+        let combines =
+            ["allOf", "anyOf", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some());
+        require!(
+            schema["type"] == "object" && !combines,
+            "a tool's schema must be a plain object: {tool}"
+        );
     }
     // Only the newest signature is checked: it covers all the earlier ones.
     if let Some(index) = messages.iter().rposition(|message| message["role"] == "assistant") {

@@ -13,6 +13,7 @@ pub mod mcp;
 mod notebook;
 mod process;
 mod read;
+mod schema;
 mod text_file;
 mod todo;
 mod tool;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 pub use capture::Capture;
 pub use input::parse_input;
 pub use process::{Environment, Finished, Process};
+pub use schema::is_plain_object;
 pub use tool::{Background, Output, Prepared, Tool, Work, spec};
 pub use workspace::{Workspace, WorkspaceSetup};
 

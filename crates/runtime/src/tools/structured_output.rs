@@ -18,9 +18,9 @@ pub(crate) struct StructuredOutput {
 }
 
 impl StructuredOutput {
-    /// A tool's input must be an object, so any other answer travels as its `value`.
+    /// A tool's input must be a plain object, so any other answer travels as its `value`.
     fn is_wrapped(&self) -> bool {
-        self.schema.schema["type"] != "object"
+        !subagent_tools::is_plain_object(&self.schema.schema)
     }
 }
 

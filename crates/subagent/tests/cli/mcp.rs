@@ -78,6 +78,24 @@ fn a_tool_needs_approval_and_keeps_its_rules_under_a_shortened_name() {
 }
 
 #[test]
+fn a_schema_with_alternatives_is_sent_as_one_object() {
+    let project = Project::new();
+    project.settings("~/.claude.json", json!({"mcpServers": {"db": server("db")}}));
+    project.results_of("tools: mcp__db__echo", &[], []);
+    let schema = &project.api.last("worker").body["tools"][0]["input_schema"];
+    assert_eq!(
+        schema["properties"],
+        json!({"text": {"type": "string"}, "number": {"type": "integer"}})
+    );
+    assert_has!(schema["description"], "oneOf");
+
+    project.api.script("worker", [call("StructuredOutput", json!({"value": {"b": 1}}))]);
+    project
+        .agent("worker", "outputSchema: {type: object, anyOf: [{required: [a]}, {required: [b]}]}");
+    assert_eq!(project.start_worker(Way::Named, &[])["structured_output"], json!({"b": 1}));
+}
+
+#[test]
 fn an_untrusted_project_starts_no_server() {
     let project = Project::new();
     project.settings(".mcp.json", json!({"mcpServers": {"shared": server("shared")}}));

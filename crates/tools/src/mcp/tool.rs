@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use subagent_model::{Block, ImageSource, ToolCall, ToolSpec};
 use subagent_policy::Action;
@@ -43,13 +43,7 @@ impl Tool for McpTool {
             name = format!("mcp__{mark}_{}", &name[name.len() - 50..]);
         }
         let description = self.listed.description.as_deref().unwrap_or_default();
-        let mut input_schema = Value::Object((*self.listed.input_schema).clone());
-        input_schema["type"] = "object".into();
-        if let Some(keywords) = input_schema.as_object_mut() {
-            // Providers take only their own draft, and some want `properties` even if it is empty.
-            keywords.shift_remove("$schema");
-            keywords.entry("properties").or_insert(json!({}));
-        }
+        let input_schema = crate::schema::flattened((*self.listed.input_schema).clone());
         ToolSpec {
             name,
             description: description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)]
