@@ -9,11 +9,9 @@ const DIALOGUE_LABELS: [&str; 6] = ["user", "assistant", "human", "commentary", 
 /// Whether `word:` at the start of a line carries on the description above it.
 pub(crate) fn is_prose_label(word: &str) -> bool {
     let is_key =
-        Key::from_word(word).is_some() || Key::misspelt_as(word).is_some_and(Key::is_limit);
-    let is_label = !word.starts_with(char::is_lowercase)
-        || word.contains(' ')
-        || DIALOGUE_LABELS.contains(&word);
-    is_label && !is_key
+        || Key::from_word(word).is_some() || Key::misspelt_as(word).is_some_and(Key::is_limit);
+    let is_label = !word.starts_with(char::is_lowercase) || word.contains(' ');
+    DIALOGUE_LABELS.contains(&word) || (is_label && !is_key())
 }
 
 /// For each line, whether it stands between an `<example>` and its `</example>`.

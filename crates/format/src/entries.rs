@@ -7,6 +7,9 @@ use crate::frontmatter::{Line, lines};
 use crate::yaml::{Pair, YamlError, read_pairs};
 use crate::{Key, Keyword, Problem, ProblemKind, Severity, Span};
 
+/// No real file comes near this, and each key can bring a finding.
+const MAX_KEYS: usize = 200;
+
 pub(crate) struct Entry {
     pub key: String,
     pub key_span: Span,
@@ -20,6 +23,7 @@ pub(crate) fn read_entries(text: &str, block: Span, problems: &mut Vec<Problem>)
     let shift = |span: Span| span.start + block.start..span.end + block.start;
     let source = &text[block.clone()];
     let problem = match read_pairs(source) {
+        Ok(pairs) if pairs.len() > MAX_KEYS => return too_many_keys(block, problems),
         Ok(pairs) => match cut_description(source, &pairs) {
             Some(span) => {
                 let message = "YAML reads only part of this description; put it in quotes";
@@ -46,8 +50,17 @@ pub(crate) fn read_entries(text: &str, block: Span, problems: &mut Vec<Problem>)
         }
     };
     problems.push(problem);
-    let lines: Vec<Line> = lines(text, block).collect();
-    group_by_key(&lines).iter().filter_map(|group| recover(group, problems)).collect()
+    let lines: Vec<Line> = lines(text, block.clone()).collect();
+    let groups = group_by_key(&lines);
+    if groups.len() > MAX_KEYS {
+        return too_many_keys(block, problems);
+    }
+    groups.iter().filter_map(|group| recover(group, problems)).collect()
+}
+
+fn too_many_keys(block: Span, problems: &mut Vec<Problem>) -> Vec<Entry> {
+    problems.push(runaway(&format!("of over {MAX_KEYS} keys"), block));
+    Vec::new()
 }
 
 fn runaway(what: &str, span: Span) -> Problem {

@@ -12,6 +12,7 @@ use crate::{
 };
 
 const MAX_NAME_CHARS: usize = 256;
+const MAX_LIST_ENTRIES: usize = 500;
 
 /// Stores the entry, or reports why it cannot be read.
 pub(crate) fn apply(key: Key, entry: &Entry, agent: &mut Definition, problems: &mut Vec<Problem>) {
@@ -53,7 +54,7 @@ fn store(
         Key::Tools => {
             // An unreadable list must not leave the agent with every tool.
             let earlier = agent.tools.replace(Vec::new());
-            let tools = read_tool_list(value)?;
+            let tools = within_limit(read_tool_list(value)?, 0)?;
             for tool in &tools {
                 if matches!(tool.name, ToolName::Unknown(_) | ToolName::Wildcard(_)) {
                     let message = format!("{}, and is dropped", tool.unknown_message());
@@ -63,7 +64,7 @@ fn store(
             agent.tools = Some(earlier.map(|earlier| intersect(&earlier, &tools)).unwrap_or(tools));
         }
         Key::DisallowedTools => {
-            let tools = read_tool_list(value)?;
+            let tools = within_limit(read_tool_list(value)?, agent.disallowed_tools.len())?;
             if let Some(unknown) = tools.iter().find(|tool| tool.is_unknown()) {
                 return Err(unknown.unknown_message());
             }
@@ -77,8 +78,10 @@ fn store(
             agent.auto_compact_window =
                 Some(tokens.ok_or("write a plain number from 100000 to 1000000")?);
         }
-        Key::Skills => agent.skills.extend(read_names(value)?),
-        Key::McpServers => agent.mcp_servers.extend(read_servers(structure()?)?),
+        Key::Skills => agent.skills.extend(within_limit(read_names(value)?, agent.skills.len())?),
+        Key::McpServers => agent
+            .mcp_servers
+            .extend(within_limit(read_servers(structure()?)?, agent.mcp_servers.len())?),
         Key::Hooks => {
             let hooks = read_hooks(value).map_err(|why| structure().err().unwrap_or(why))?;
             if !hooks.other_events.is_empty() {
@@ -111,6 +114,13 @@ fn store(
         }
     }
     Ok(())
+}
+
+fn within_limit<T>(entries: Vec<T>, earlier: usize) -> Result<Vec<T>, String> {
+    if earlier + entries.len() > MAX_LIST_ENTRIES {
+        return Err(format!("it has over {MAX_LIST_ENTRIES} entries"));
+    }
+    Ok(entries)
 }
 
 /// A limit given twice keeps its stricter value.
