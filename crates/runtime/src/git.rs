@@ -12,6 +12,29 @@ const DEADLINE: Duration = Duration::from_secs(300);
 const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(10);
 
 const MAX_STATUS_LINES: usize = 40;
+/// When we run from a git hook, these would point our calls at that hook's checkout.
+const OF_ANOTHER_CHECKOUT: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+];
+const VARIABLES: [(&str, &str); 4] = [
+    ("GIT_ALLOW_PROTOCOL", ""),
+    ("GIT_NO_LAZY_FETCH", "1"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("LC_ALL", "C"),
+];
+const SWITCHED_OFF: [(&str, &str); 5] = [
+    ("core.fsmonitor", "false"),
+    ("core.hooksPath", "/dev/null"),
+    ("log.showSignature", "false"),
+    ("submodule.recurse", "false"),
+    ("color.status", "false"),
+];
 
 pub(crate) struct Git {
     environment: Environment,
@@ -22,43 +45,38 @@ impl Git {
     pub async fn open(environment: &Environment, folder: &Path) -> Result<Git, String> {
         let mut git = Git { environment: environment.clone(), folder: folder.to_owned() };
         let variables = &mut git.environment.0;
-        // When we run from a git hook, these would point every call at that hook's checkout.
-        variables.retain(|name, _| {
-            !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG_PARAMETERS"]
-                .contains(&name.as_str())
-        });
-        for (name, value) in [
-            ("GIT_ALLOW_PROTOCOL", ""),
-            ("GIT_NO_LAZY_FETCH", "1"),
-            ("GIT_OPTIONAL_LOCKS", "0"),
-            ("LC_ALL", "C"),
-        ] {
-            variables.insert(name.to_owned(), value.to_owned());
-        }
+        variables.retain(|name, _| !OF_ANOTHER_CHECKOUT.contains(&name.as_str()));
+        variables.extend(VARIABLES.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        SWITCHED_OFF.iter().for_each(|(key, value)| git.set(key, value));
+
         let configured =
             git.run(&["config", "--list", "--name-only", "--show-scope", "-z"]).await?;
         let fields: Vec<_> = configured.split('\0').collect();
-        let own_filters = fields.chunks_exact(2).filter(|entry| {
-            !["system", "global"].contains(&entry[0]) && entry[1].starts_with("filter.")
-        });
-        let off = [
-            ("core.fsmonitor", "false"),
-            ("core.hooksPath", "/dev/null"),
-            ("log.showSignature", "false"),
-            ("submodule.recurse", "false"),
-        ];
-        let variables = &mut git.environment.0;
-        let mut count = variables
+        let entries = fields.as_chunks().0;
+        if !entries.contains(&["command", "core.fsmonitor"]) {
+            return Err(
+                "git 2.31 or later is needed, to keep a repository's own programs from running"
+                    .to_owned(),
+            );
+        }
+        for [scope, key] in entries {
+            if !["system", "global"].contains(scope) && key.starts_with("filter.") {
+                git.set(key, "");
+            }
+        }
+        Ok(git)
+    }
+
+    /// Overrides a key for every later call.
+    fn set(&mut self, key: &str, value: &str) {
+        let variables = &mut self.environment.0;
+        let count = variables
             .get("GIT_CONFIG_COUNT")
             .and_then(|count| count.parse().ok())
             .unwrap_or(0usize);
-        for (key, value) in own_filters.map(|entry| (entry[1], "")).chain(off) {
-            variables.insert(format!("GIT_CONFIG_KEY_{count}"), key.to_owned());
-            variables.insert(format!("GIT_CONFIG_VALUE_{count}"), value.to_owned());
-            count += 1;
-        }
-        variables.insert("GIT_CONFIG_COUNT".to_owned(), count.to_string());
-        Ok(git)
+        variables.insert(format!("GIT_CONFIG_KEY_{count}"), key.to_owned());
+        variables.insert(format!("GIT_CONFIG_VALUE_{count}"), value.to_owned());
+        variables.insert("GIT_CONFIG_COUNT".to_owned(), (count + 1).to_string());
     }
 
     /// Its output, or what it said was wrong.

@@ -1,5 +1,6 @@
 //! Worktrees for isolated agents. They isolate or fail, and only one with nothing in it is removed.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -63,7 +64,7 @@ pub(crate) struct Worktree {
     /// Git in the checkout that it was made from.
     git: Git,
     /// Ignored files that `.worktreeinclude` brought in, as they were then.
-    copied: Vec<(String, Option<Stamp>)>,
+    copied: HashMap<String, Option<Stamp>>,
 }
 
 impl Worktree {
@@ -92,7 +93,7 @@ impl Worktree {
             .unwrap_or(&from.project)
             .to_owned();
         if let Some(kept) = earlier.filter(|kept| kept.path.join(".git").exists()) {
-            return Ok(Worktree { kept, main_checkout, git, copied: Vec::new() });
+            return Ok(Worktree { kept, main_checkout, git, copied: HashMap::new() });
         }
         if subagent_disk::resolve(folder) != folder {
             return Err(format!("{} is behind a link", folder.display()));
@@ -106,14 +107,13 @@ impl Worktree {
             branch: format!("worktree-agent-{name}"),
             base: base.to_owned(),
         };
-        let mut worktree = Worktree { kept, main_checkout, git, copied: Vec::new() };
+        let mut worktree = Worktree { kept, main_checkout, git, copied: HashMap::new() };
         if let Err(why) = worktree.check_out(from, supervisor).await {
             worktree.remove(supervisor).await;
             return Err(why);
         }
-        let changes =
-            worktree.git.run(&["status", "--porcelain", "--ignore-submodules=all"]).await?;
-        if !changes.is_empty() {
+        let changes = worktree.git.run(&["status", "--porcelain", "--ignore-submodules=all"]).await;
+        if changes.is_ok_and(|changes| !changes.is_empty()) {
             supervisor.events.notice(&format!("{} has uncommitted changes, which an agent in a worktree will not see; commit them first if it needs them", from.project.display()));
         }
         Ok(worktree)
@@ -151,7 +151,7 @@ impl Worktree {
                     .map_or(Ok(()), std::fs::create_dir_all)
                     .and_then(|()| std::fs::copy(&source, &copy));
                 copied.map_err(|error| format!("{file} could not be copied: {error}"))?;
-                self.copied.push((file.to_owned(), Stamp::of(&copy)));
+                self.copied.insert(file.to_owned(), Stamp::of(&copy));
             }
         }
         Ok(())
@@ -206,9 +206,8 @@ impl Worktree {
             ])
             .await?;
         let is_untouched_copy = |entry: &str| {
-            self.copied.iter().any(|(file, stamp)| {
-                entry.get(3..) == Some(file) && Stamp::of(&path.join(file)) == *stamp
-            })
+            let file = entry.get(3..).unwrap_or_default();
+            self.copied.get(file) == Some(&Stamp::of(&path.join(file)))
         };
         // Status does not look into a submodule's folder, and the agent may have filled one.
         let links = if path.join(".gitmodules").exists() {

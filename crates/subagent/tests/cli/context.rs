@@ -109,3 +109,27 @@ fn the_git_snapshot_is_fresh_and_runs_nothing_that_the_repository_configures() {
     project.git(&["status"]);
     assert!(project.has("../sprung"), "plain git does run it");
 }
+
+#[test]
+fn the_git_snapshot_is_plain_and_safe_whatever_the_users_git_is_like() {
+    let mut project = Project::new();
+    project
+        .agent("worker", "")
+        .file(".gitattributes", "* filter=trap")
+        .file("a.txt", "one")
+        .commit()
+        .file("a.txt", "two");
+    for key in ["core.fsmonitor", "filter.trap.clean"] {
+        project.git(&["config", key, "touch ../sprung; cat"]);
+    }
+    project.env("GIT_CONFIG", "/dev/null").file("~/.gitconfig", "[color]\nui = always");
+    project.run(&["run", "worker"]).exits(0);
+    assert_has!(project.api.last("worker").user_text(), "## main\n M a.txt");
+
+    // Before 2.31, git took no configuration from the environment.
+    project.file("../old/git", "#!/bin/sh\nunset GIT_CONFIG_COUNT; exec /usr/bin/git \"$@\"");
+    project.program("chmod").args(["+x", "../old/git"]).status().unwrap();
+    project.env("PATH", &format!("{}:/usr/bin", project.path("../old").display()));
+    assert_has!(project.run(&["run", "worker"]).exits(0).stderr, "git 2.31 or later");
+    assert!(!project.has("../sprung"));
+}
