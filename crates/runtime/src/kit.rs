@@ -139,19 +139,19 @@ impl Kit {
         let Some(agent) = &plan.agent else { return Vec::new() };
         let (mut texts, mut seen) = (Vec::new(), HashSet::new());
         for name in agent.definition.skills.iter().filter(|name| seen.insert(*name)) {
-            let skill = skills.find_for_model(name).and_then(|skill| {
+            let text = skills.find_for_model(name).and_then(|skill| {
                 match texts.len() < MAX_PRELOADED_SKILLS {
                     true if plan.denies_skill(&skill.name) => {
                         Err(format!("the skill `{name}` is denied"))
                     }
-                    true => Ok(skill),
+                    true => skills.text(skill, ""),
                     false => {
                         Err(format!("`{name}` is past the first {MAX_PRELOADED_SKILLS} skills"))
                     }
                 }
             });
-            match skill {
-                Ok(skill) => texts.push(skills.text(skill, "")),
+            match text {
+                Ok(text) => texts.push(text),
                 Err(why) => run.notice(&format!(
                     "{}: {why}, so it is not preloaded",
                     agent.place_of(&skills.planner.catalog.host, Key::Skills)

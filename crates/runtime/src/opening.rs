@@ -6,7 +6,6 @@ use serde_json::json;
 use subagent_format::HookEvent;
 use subagent_model::Stop;
 
-use crate::Status;
 use crate::agent_loop::AgentLoop;
 use crate::delegator::Delegator;
 use crate::kit::{ContextPart, PRELOADED_SKILL};
@@ -14,6 +13,7 @@ use crate::launch::Opening;
 use crate::report::Ending;
 use crate::tools::SkillTool;
 use crate::transcript::Record;
+use crate::{Refusal, Status};
 
 const AS_FORK: &str = "You are now a fork of the agent above. It carries on by itself; you do only this task, and your final message is your report to it:";
 
@@ -184,8 +184,10 @@ pub(crate) async fn from_user(
     for text in initial.into_iter().chain([prompt]) {
         let (word, arguments) = text.split_once(char::is_whitespace).unwrap_or((&text, ""));
         match word.strip_prefix('/').and_then(|name| skills.find(name).ok()) {
-            Some(skill) => input
-                .push(agent.gate.run_inline_commands(&skills.text(skill, arguments.trim())).await),
+            Some(skill) => {
+                let text = skills.text(skill, arguments.trim()).map_err(Refusal)?;
+                input.push(agent.gate.run_inline_commands(&text).await);
+            }
             None => input.push(text),
         }
     }

@@ -1,5 +1,7 @@
 //! Skills and commands: instructions that an agent loads by name.
 
+mod arguments;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use subagent_disk::resolve;
 use subagent_format::{Document, MAX_FILE_BYTES, decode, parse_document, read_bool, read_names};
 use subagent_policy::Target;
 
-use crate::{Catalog, Host, Plugin, SettingSource, framed, markdown_files};
+use crate::{Catalog, Host, Plugin, SettingSource, framed, markdown_files, with_variables};
 
 const BRIEF_BYTES: usize = 300;
 const LISTING_BYTES: usize = 12_000;
@@ -62,53 +64,23 @@ impl Skill {
     }
 
     /// Its body, with the arguments and `variables` filled in.
-    pub fn text(&self, arguments: &str, variables: &[(&str, &str)]) -> String {
+    pub fn text(&self, arguments: &str, variables: &[(&str, &str)]) -> Result<String, String> {
         let folder = self.folder().to_string_lossy();
-        let mut text = self.plugin.as_ref().map_or_else(
-            || self.document.body.clone(),
-            |plugin| plugin.expand(&self.document.body),
-        );
-        for (name, value) in variables.iter().chain([&("CLAUDE_SKILL_DIR", &*folder)]) {
-            text = text.replace(&format!("${{{name}}}"), value);
-        }
-        let words: Vec<_> = arguments.split_whitespace().collect();
-        let names = self
-            .document
-            .keys
-            .get("arguments")
-            .and_then(|names| read_names(names).ok())
-            .unwrap_or_default();
-        let mut pieces = text.split('$');
-        let (mut filled, mut is_used) = (pieces.next().unwrap_or_default().to_owned(), false);
-        for piece in pieces {
-            let (word, rest) = piece.split_at(
-                piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len()),
-            );
-            let indexed = rest
-                .strip_prefix('[')
-                .and_then(|rest| rest.split_once(']'))
-                .filter(|_| word == "ARGUMENTS");
-            let (word, rest) = indexed.unwrap_or((word, rest));
-            let position = word.parse().ok().or_else(|| {
-                names.iter().flat_map(|names| names.split(' ')).position(|name| name == word)
-            });
-            match if word == "ARGUMENTS" {
-                Some(&arguments)
-            } else {
-                position.and_then(|at| words.get(at))
-            } {
-                Some(value) => {
-                    filled.extend([*value, rest]);
-                    is_used = true;
-                }
-                None => filled.extend(["$", piece]),
-            }
-        }
-        if is_used || words.is_empty() {
-            filled
-        } else {
-            format!("{filled}\n\nARGUMENTS: {arguments}")
-        }
+        let of_plugin = self
+            .plugin
+            .iter()
+            .flat_map(|plugin| &plugin.variables)
+            .map(|(name, value)| (*name, value.as_str()));
+        let variables: Vec<_> = of_plugin
+            .chain(variables.iter().copied())
+            .chain([("CLAUDE_SKILL_DIR", &*folder)])
+            .collect();
+        let names = self.document.keys.get("arguments").and_then(|names| read_names(names).ok());
+        arguments::fill(
+            &with_variables(&self.document.body, &variables),
+            arguments,
+            &names.unwrap_or_default(),
+        )
     }
 }
 

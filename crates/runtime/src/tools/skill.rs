@@ -49,7 +49,7 @@ impl SkillTool {
     }
 
     /// Its framed text. The gate has yet to run its inline commands.
-    pub fn text(&self, skill: &Skill, arguments: &str) -> String {
+    pub fn text(&self, skill: &Skill, arguments: &str) -> Result<String, String> {
         let catalog = &self.planner.catalog;
         let unused = skill.keys_without_effect();
         if !unused.is_empty() {
@@ -66,12 +66,12 @@ impl SkillTool {
                 ("CLAUDE_PROJECT_DIR", &project),
                 ("CLAUDE_SESSION_ID", &self.run.supervisor.session_id),
             ],
-        );
-        framed(
+        )?;
+        Ok(framed(
             "skill",
             &[("name", &skill.name), ("folder", &skill.folder().to_string_lossy())],
             &text,
-        )
+        ))
     }
 
     pub fn listing(&self) -> Option<String> {
@@ -97,7 +97,7 @@ impl Tool for SkillTool {
         let (skill, this, workspace) =
             (self.find_for_model(&skill)?.clone(), self.clone(), workspace.clone());
         Ok(Prepared::new(Action::Skill(skill.name.clone()), skill.name.clone(), async move {
-            Ok(Output::text(workspace.bounded(&this.text(&skill, &args))))
+            Ok(Output::text(workspace.bounded(&this.text(&skill, &args)?)))
         }))
     }
 }

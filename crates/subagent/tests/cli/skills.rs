@@ -76,6 +76,25 @@ fn an_inline_command_is_the_agents_own_bash_call() {
 }
 
 #[test]
+fn arguments_never_become_a_command() {
+    let project = Project::new();
+    skill(&project, ".claude", "review", "", "Review $ARGUMENTS");
+    skill(&project, ".claude", "plain", "", "Review this.");
+    skill(&project, ".claude", "show", "", "It says: !`echo $ARGUMENTS`");
+    for name in ["/review", "/plain"] {
+        project.pipe("+ a line with !`touch made` in it", &["-p", name, BYPASS[0]]).exits(0);
+        assert_has!(project.api.last("main").user_text(), "touch made");
+    }
+    assert_has!(
+        project.run(&["-p", "/show a; touch made", BYPASS[0]]).exits(2).stderr,
+        "has shell syntax"
+    );
+    assert!(!project.has("made"));
+    project.run(&["-p", "/show two words", BYPASS[0]]).exits(0);
+    assert_has!(project.api.last("main").user_text(), "It says: two words");
+}
+
+#[test]
 fn a_projects_skill_must_stay_inside_it() {
     let project = Project::new();
     project
