@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use subagent_model::Variables;
 
 use crate::discovery::command_line_agents;
 use crate::{Agent, Config, Error, Grant, Host, Plugin, SettingSource, Settings, Trust, plugins};
 
-/// The flags that say where to look.
-#[derive(Debug, Clone, Default)]
+/// The flags that say where to look. Transcripts store them under these names.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Sources {
     pub agents: Option<String>,
     pub add_dirs: Vec<PathBuf>,
@@ -86,7 +88,7 @@ pub struct Catalog {
     pub plugins: Vec<Arc<Plugin>>,
     pub add_dirs: Vec<PathBuf>,
     pub notices: Vec<String>,
-    pub(crate) sources: Sources,
+    pub sources: Sources,
     pub(crate) project: ProjectFolders,
     pub(crate) command_line_agents: Vec<Arc<Agent>>,
 }

@@ -44,13 +44,17 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, E
     read_text(path)?.map(|text| parse_json(&text, path.display())).transpose()
 }
 
+pub fn is_inline_json(value: &str) -> bool {
+    value.trim_start().starts_with(['{', '['])
+}
+
 /// The value of a flag that takes JSON or the path of a JSON file, with that path.
 pub fn json_or_file(
     flag: &str,
     value: &str,
     cwd: &Path,
 ) -> Result<(String, Option<PathBuf>), Error> {
-    if value.trim_start().starts_with(['{', '[']) {
+    if is_inline_json(value) {
         return Ok((value.to_owned(), None));
     }
     let path = cwd.join(value);

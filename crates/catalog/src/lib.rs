@@ -22,7 +22,7 @@ pub use agents::{Agents, Listed};
 pub use catalog::{Catalog, Sources};
 pub use config::{Config, Limits};
 pub use discovery::AgentTree;
-pub use files::{Error, json_or_file, markdown_files};
+pub use files::{Error, is_inline_json, json_or_file, markdown_files};
 pub use framing::framed;
 pub use host::Host;
 pub use instructions::{Instruction, Instructions};

@@ -1,9 +1,11 @@
 //! What the user, or a delegating call, asks for on top of an agent's file.
 
+use serde::{Deserialize, Serialize};
 use subagent_format::{Effort, Mode};
 
-/// The flags that shape a run.
-#[derive(Debug, Clone, Default)]
+/// The flags that shape a run. Transcripts store them under these names.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Flags {
     pub model: Option<String>,
     pub effort: Option<Effort>,

@@ -23,12 +23,13 @@ use crate::report::Ending;
 use crate::roster::Roster;
 use crate::run::{Run, brief};
 use crate::servers::Servers;
+use crate::stored::KeptFlags;
 use crate::thinker::{Line, Thinker};
 use crate::toolbox::Offered;
 
-use crate::transcript::{self, Record, Start};
+use crate::transcript::{self, Record, Start, Transcript};
 use crate::worktree::Worktree;
-use crate::{Event, Report, RunInfo, Status};
+use crate::{Event, Report, RunInfo, Status, TOP_ID};
 
 pub(crate) struct Launcher {
     pub planner: Arc<Planner>,
@@ -43,6 +44,7 @@ pub(crate) struct Launcher {
     pub instructions: OnceLock<Instructions>,
     pub snapshots: Snapshots,
     pub follows_clear: bool,
+    pub kept_flags: KeptFlags,
 }
 
 /// How an agent's history begins.
@@ -183,6 +185,9 @@ impl Launcher {
             .lock()
             .iter()
             .for_each(|worktree| run.transcript.write(&Record::Worktree(worktree.kept.clone())));
+        if run.info.id == TOP_ID {
+            self.record_flags(&run.transcript, &stored);
+        }
         run.emit(Event::Started {
             plan: &plan,
             tools: &tools.names(),
@@ -223,6 +228,15 @@ impl Launcher {
             planner: self.planner.clone(),
             setup: self.setup.clone(),
         })
+    }
+
+    pub fn record_flags(&self, transcript: &Transcript, stored: &[Record]) {
+        let last = stored.iter().rev().find_map(|record| {
+            if let Record::Flags(flags) = record { Some(&**flags) } else { None }
+        });
+        if self.kept_flags != *last.unwrap_or(&KeptFlags::default()) {
+            transcript.write(&Record::Flags(Box::new(self.kept_flags.clone())));
+        }
     }
 
     /// The first record of a transcript.

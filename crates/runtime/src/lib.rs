@@ -66,6 +66,7 @@ pub use session::{Options, Session};
 pub use stored::{Step, StoredAgent, StoredSession, TOP_ID};
 pub use subagent_catalog::{Catalog, Host, Sources};
 pub use subagent_plan::{Flags, Refusal};
+pub use supervisor::Spending;
 pub use worktree::KeptWorktree;
 
 /// What a tool of your own is made of.

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::family::Family;
 use crate::report::Ending;
-use crate::supervisor::{Allowance, Supervisor, spent};
+use crate::supervisor::{Allowance, Spending, Supervisor};
 use crate::transcript::{Record, Transcript, now};
 use crate::worktree::Worktree;
 use crate::{Event, Report, RunInfo, Status};
@@ -27,7 +27,7 @@ pub(crate) struct Run {
     pub worktree: Mutex<Option<Worktree>>,
     budget_usd: Option<Decided<f64>>,
     /// By it and all below it.
-    spent_usd: Mutex<f64>,
+    spending: Spending,
     state: Mutex<State>,
 }
 
@@ -114,7 +114,7 @@ impl Run {
             family: Family::default(),
             worktree: Mutex::default(),
             budget_usd: plan.limits.budget_usd.clone(),
-            spent_usd: Mutex::default(),
+            spending: Spending::default(),
             state: Mutex::new(state),
         })
     }
@@ -162,7 +162,7 @@ impl Run {
 
     /// Every request to a model passes here first, whoever makes it.
     pub fn take_request(&self) -> Result<(), Ending> {
-        let own = self.lineage().find_map(|run| spent(run.budget_usd.as_ref(), &run.spent_usd));
+        let own = self.lineage().find_map(|run| run.spending.exhausts(run.budget_usd.as_ref()));
         if let Some(why) = own.or_else(|| self.supervisor.spent_budget()) {
             return Err(Ending::because(Status::Budget, why));
         }
@@ -180,8 +180,8 @@ impl Run {
 
     pub fn charge(&self, model: &str, usage: Usage, asked_at: Instant) {
         let dollars = usage.cost_usd.unwrap_or(0.0);
-        self.lineage().for_each(|run| *run.spent_usd.lock() += dollars);
-        self.supervisor.spend(dollars);
+        self.lineage().for_each(|run| run.spending.add(dollars));
+        self.supervisor.spending.add(dollars);
         *self.supervisor.usage_by_agent.lock().entry(self.info.name.clone()).or_default() += usage;
 
         let mut state = self.state.lock();

@@ -23,7 +23,7 @@ pub(crate) struct Supervisor {
     pub folder: PathBuf,
     pub limits: Limits,
     pub budget_usd: Option<Decided<f64>>,
-    spent_usd: Mutex<f64>,
+    pub spending: Spending,
     pub usage_by_agent: Mutex<BTreeMap<String, Usage>>,
     pub events: Events,
     /// One permit for each subagent that may work at once.
@@ -44,6 +44,7 @@ impl Supervisor {
         folder: PathBuf,
         limits: Limits,
         budget_usd: Option<Decided<f64>>,
+        spending: Spending,
         events: Events,
     ) -> Supervisor {
         Supervisor {
@@ -51,7 +52,7 @@ impl Supervisor {
             folder,
             limits,
             budget_usd,
-            spent_usd: Mutex::default(),
+            spending,
             usage_by_agent: Mutex::default(),
             events,
             slots: Arc::new(Semaphore::new(limits.max_concurrent_agents.get() as usize)),
@@ -68,12 +69,8 @@ impl Supervisor {
         StoredSession { id: self.session_id.clone(), folder: self.folder.clone() }
     }
 
-    pub fn spend(&self, dollars: f64) {
-        *self.spent_usd.lock() += dollars;
-    }
-
     pub fn spent_budget(&self) -> Option<String> {
-        spent(self.budget_usd.as_ref(), &self.spent_usd)
+        self.spending.exhausts(self.budget_usd.as_ref())
     }
 
     /// A number that changes whenever files may have. What was read under one value can be shared.
@@ -86,10 +83,24 @@ impl Supervisor {
     }
 }
 
-/// Says so if there is a budget and nothing is left of it.
-pub(crate) fn spent(budget: Option<&Decided<f64>>, so_far: &Mutex<f64>) -> Option<String> {
-    let Decided { value, source } = budget.filter(|budget| *so_far.lock() >= budget.value)?;
-    Some(format!("the budget of ${value} ({source}) is spent"))
+/// Dollars spent so far. Sessions that are given clones of one share a budget.
+#[derive(Clone, Default)]
+pub struct Spending(Arc<Mutex<f64>>);
+
+impl Spending {
+    pub fn dollars(&self) -> f64 {
+        *self.0.lock()
+    }
+
+    pub(crate) fn add(&self, dollars: f64) {
+        *self.0.lock() += dollars;
+    }
+
+    /// Says so if there is a budget and nothing is left of it.
+    pub(crate) fn exhausts(&self, budget: Option<&Decided<f64>>) -> Option<String> {
+        let Decided { value, source } = budget.filter(|budget| self.dollars() >= budget.value)?;
+        Some(format!("the budget of ${value} ({source}) is spent"))
+    }
 }
 
 /// What one prompt, with everything that it delegates, has used of its caps.

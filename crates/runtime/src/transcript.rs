@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use subagent_model::{Block, Message, Stop, ToolResult, ToolSpec, Usage};
 
 pub use crate::family::Child;
+pub use crate::stored::KeptFlags;
 use crate::supervisor::Supervisor;
 use crate::{Batch, Denial, KeptWorktree, Report};
 
@@ -23,10 +24,11 @@ pub const FORMAT_VERSION: u32 = 1;
 pub enum Record<'a> {
     Start(Start),
     Worktree(KeptWorktree),
+    /// In the top transcript, whenever they change.
+    Flags(Box<KeptFlags>),
     /// A batch was started or continued. Its tasks have transcripts of their own.
     Batch {
         batch: Batch,
-        budget_usd: Option<f64>,
     },
     /// The model, system prompt and tools as sent from here on.
     Preamble {

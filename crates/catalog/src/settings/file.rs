@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent_format::{Effort, Keyword, Mode, fold, nearest};
 
@@ -22,7 +22,6 @@ pub(super) struct SettingsFile {
     pub model: Option<String>,
     pub available_models: Option<Vec<String>>,
     pub agent: Option<String>,
-    #[serde(deserialize_with = "keyword")]
     pub effort_level: Option<Effort>,
     pub api_key_helper: Option<String>,
     pub enabled_plugins: BTreeMap<String, Value>,
@@ -41,7 +40,6 @@ pub(super) struct Permissions {
     pub ask: Vec<String>,
     pub deny: Vec<String>,
     pub additional_directories: Vec<String>,
-    #[serde(deserialize_with = "keyword")]
     pub default_mode: Option<Mode>,
     pub disable_bypass_permissions_mode: Value,
     pub deny_instead_of_prompting: bool,
@@ -66,11 +64,6 @@ pub(super) struct SandboxFilesystem {
     pub allow_write: Vec<String>,
     pub deny_read: Vec<String>,
     pub deny_write: Vec<String>,
-}
-
-fn keyword<'de, D: Deserializer<'de>, K: Keyword>(deserializer: D) -> Result<Option<K>, D::Error> {
-    let word = Option::<String>::deserialize(deserializer)?;
-    word.map(|word| K::expect_word(&word).map_err(serde::de::Error::custom)).transpose()
 }
 
 impl SettingsFile {

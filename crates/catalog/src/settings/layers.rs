@@ -9,7 +9,8 @@ use crate::files::{json_or_file, read_text};
 use crate::{Error, Host, Sources};
 
 /// A value of `--setting-sources`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum SettingSource {
     User,
     Project,

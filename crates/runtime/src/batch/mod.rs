@@ -112,23 +112,24 @@ impl Session {
         let cannot = |error| {
             Refusal(format!("cannot keep the batch in {}: {error}", self.folder().display()))
         };
-        match list {
+        let records = match list {
             Some(list) => {
                 list.store(&self.folder().join(ITEMS_FILE)).map_err(cannot)?;
                 let info = RunInfo { depth: 0, ..RunInfo::new(TOP_ID, &plan, "") };
                 let task = format!("batch of {}: {}", batch.items, batch.task);
                 transcript.write(&self.launcher.start_record(&plan, &info, &task));
+                Vec::new()
             }
             None => {
-                transcript.reopen().map_err(cannot)?;
                 let stored = self.stored();
                 let earlier =
                     stored.agent_ids().filter_map(|id| stored.agent(&id).ok()?.usage.cost_usd);
-                self.supervisor.spend(earlier.sum());
+                self.supervisor.spending.add(earlier.sum());
+                transcript.reopen().map_err(cannot)?
             }
-        }
-        let budget_usd = self.supervisor.budget_usd.as_ref().map(|budget| budget.value);
-        transcript.write(&Record::Batch { batch: batch.clone(), budget_usd });
+        };
+        transcript.write(&Record::Batch { batch: batch.clone() });
+        self.launcher.record_flags(&transcript, &records);
         Ok(transcript)
     }
 

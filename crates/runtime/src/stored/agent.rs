@@ -136,7 +136,10 @@ impl Reader {
                     (at, Some(report.status), report.error);
                 (agent.answer, agent.worktree) = (report.text, report.worktree);
             }
-            Record::Inherited { .. } | Record::Delegated(_) | Record::Compacted { .. } => {}
+            Record::Flags(_)
+            | Record::Inherited { .. }
+            | Record::Delegated(_)
+            | Record::Compacted { .. } => {}
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Past sessions, as they lie in the state folder.
 
 mod agent;
+mod flags;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
@@ -11,8 +12,9 @@ use subagent_catalog::Host;
 use subagent_plan::Refusal;
 
 pub use self::agent::{Step, StoredAgent};
+pub use self::flags::KeptFlags;
 use crate::transcript::{Record, Start, path_of};
-use crate::{Batch, KeptWorktree, Report};
+use crate::{Batch, Flags, KeptWorktree, Report, Sources};
 
 /// The ID of the agent that the user started.
 pub const TOP_ID: &str = "main";
@@ -103,15 +105,32 @@ impl StoredSession {
         self.records(agent_id).any(|record| matches!(record, Record::Input { .. }))
     }
 
-    /// If this is a batch: what it does, and the budget that it last had.
-    pub fn batch(&self) -> Option<(Batch, Option<f64>)> {
-        let own =
-            self.records(TOP_ID).take_while(|record| !matches!(record, Record::Preamble { .. }));
-        own.filter_map(|record| match record {
-            Record::Batch { batch, budget_usd } => Some((batch, budget_usd)),
+    pub fn batch(&self) -> Option<Batch> {
+        match self.records(TOP_ID).nth(1)? {
+            Record::Batch { batch } => Some(batch),
             _ => None,
-        })
-        .last()
+        }
+    }
+
+    /// The flags to resume it with: today's, over its model and all the limits that it had.
+    pub fn flags_to_resume(
+        &self,
+        flags: Flags,
+        sources: Sources,
+    ) -> Result<(Flags, Sources), Refusal> {
+        let mut kept = KeptFlags::default();
+        let path = path_of(&self.folder, TOP_ID);
+        // Looking at the start of each line is much quicker than parsing a long transcript twice.
+        let lines = File::open(&path).into_iter().flat_map(|file| {
+            BufReader::with_capacity(256 << 10, file).lines().map_while(Result::ok)
+        });
+        for line in lines.filter(|line| line.starts_with(r#"{"flags":"#)) {
+            if let Ok(Record::Flags(later)) = serde_json::from_str(&line) {
+                kept = *later;
+            }
+        }
+        let resumed_model = self.start_of(TOP_ID).map(|start| start.run_model);
+        kept.beneath(Flags { resumed_model, ..flags }, sources)
     }
 
     /// The worktrees of its agents that are still on disk.

@@ -1,22 +1,17 @@
-//! The command line, and what it asks of a session.
+//! The command line.
 
 mod flags;
+mod session;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::parser::ValueSource;
-use clap::{Arg, Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 use clap_complete::ArgValueCandidates;
-use subagent_catalog::{Catalog, Sources, json_or_file};
-use subagent_format::Mode;
-use subagent_plan::Flags;
-use subagent_runtime::{Options, Session, StoredSession, TOP_ID};
 
 pub use self::flags::OutputFormat;
 use self::flags::{PermissionFlags, RunFlags, SourceFlags};
+use crate::commands;
 use crate::commands::completions::agent_names;
-use crate::exit::Failure;
-use crate::{commands, environment};
 
 /// Runs Claude Code subagent files on any model, with limits that hold.
 #[derive(Parser)]
@@ -111,97 +106,4 @@ pub struct RunArguments {
     pub task: Option<String>,
     #[command(flatten)]
     pub batch: commands::batch::BatchFlags,
-}
-
-impl Cli {
-    pub fn catalog(&self) -> Result<Catalog, Failure> {
-        self.catalog_in(None)
-    }
-
-    pub fn catalog_in(&self, folder: Option<&Path>) -> Result<Catalog, Failure> {
-        let (flags, permissions) = (&self.sources, &self.permissions);
-        let sources = Sources {
-            agents: flags.agents.clone(),
-            add_dirs: flags.add_dir.clone(),
-            plugin_dirs: flags.plugin_dir.clone(),
-            settings: flags.settings.clone(),
-            setting_sources: flags.setting_sources.clone(),
-            allowed_tools: permissions.allowed_tools.clone(),
-            disallowed_tools: permissions.disallowed_tools.clone(),
-            bare: flags.bare,
-            mcp_configs: flags.mcp_config.clone(),
-            strict_mcp: flags.strict_mcp_config,
-            trust: permissions.trust,
-            config_from: flags.config_from.clone(),
-        };
-        let catalog = Catalog::open(environment::host(folder)?, sources)?;
-        environment::wipe_keys(&catalog);
-        Ok(catalog)
-    }
-
-    /// What a new session starts from. A resumed one works in its own folder, on its own model.
-    pub fn session_options(
-        &self,
-        resumed: Option<&StoredSession>,
-    ) -> Result<(Catalog, Options), Failure> {
-        if resumed.is_some() && self.run.no_session_persistence {
-            return Err(Failure::usage(
-                "a resumed run adds to its transcript; leave out --no-session-persistence",
-            ));
-        }
-        let start = resumed.and_then(|stored| stored.start_of(TOP_ID));
-        let catalog = self.catalog_in(start.as_ref().map(|start| Path::new(&start.cwd)))?;
-        let options = Options {
-            flags: Flags { resumed_model: start.map(|start| start.run_model), ..self.flags()? },
-            session_id: Some(resumed.map_or_else(Session::new_id, |stored| stored.id.clone())),
-            is_ephemeral: self.run.no_session_persistence,
-            ..Options::default()
-        };
-        Ok((catalog, options))
-    }
-
-    pub fn flags(&self) -> Result<Flags, Failure> {
-        let (run, permissions) = (&self.run, &self.permissions);
-        let schema = |value: &String| {
-            let (text, _) = json_or_file("--json-schema", value, Path::new(""))?;
-            serde_json::from_str(&text).map_err(|error| {
-                Failure::usage(format!("--json-schema is not valid JSON: {error}"))
-            })
-        };
-        Ok(Flags {
-            model: run.model.clone(),
-            effort: run.effort,
-            mode: permissions
-                .permission_mode
-                .or(permissions.dangerously_skip_permissions.then_some(Mode::Bypass)),
-            tools: permissions.tools.as_ref().map(|tools| tools.join(",")),
-            max_turns: run.max_turns,
-            timeout: run.timeout,
-            max_budget_usd: run.max_budget_usd,
-            json_schema: run.json_schema.as_ref().map(schema).transpose()?,
-            fallback_models: run.fallback_model.clone(),
-            system_prompt: run.system_prompt.clone(),
-            append_system_prompt: run.append_system_prompt.clone(),
-            resumed_model: None,
-        })
-    }
-}
-
-/// How to go on with a run: `command`, its ID, and the flags that its transcript does not keep.
-/// Their values are left out, since they may hold secrets.
-pub fn how_to_continue(command: &str, session_id: &str) -> String {
-    let mut definition = Cli::command();
-    let given = definition.get_matches_mut();
-    let is_needed = |flag: &&Arg| {
-        matches!(flag.get_help_heading(), Some("Permissions" | "Configuration"))
-            && given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
-    };
-    let flags: Vec<_> =
-        definition.get_arguments().filter(is_needed).filter_map(Arg::get_long).collect();
-    let again = if flags.is_empty() {
-        String::new()
-    } else {
-        format!(", and the same --{}", flags.join(", --"))
-    };
-    format!("continue it with: subagent {command} {}{again}", StoredSession::short_id(session_id))
 }

@@ -12,7 +12,7 @@ use subagent_runtime::{
     Batch, ItemList, ItemResult, Options, Session, Shard, Status, StoredSession, TOP_ID,
 };
 
-use crate::cli::{Cli, how_to_continue};
+use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
 use crate::output::progress::Progress;
 use crate::output::result;
@@ -63,7 +63,7 @@ pub async fn start(
     if flags.continues {
         let host = crate::environment::host(None)?;
         let is_this = |stored: &StoredSession| {
-            stored.batch().is_some_and(|(earlier, _)| earlier == batch)
+            stored.batch().as_ref() == Some(&batch)
                 && stored.start_of(TOP_ID).is_some_and(|start| Path::new(&start.cwd) == host.cwd)
         };
         if let Some(stored) = StoredSession::all(&host).into_iter().find(is_this) {
@@ -75,10 +75,9 @@ pub async fn start(
 }
 
 pub async fn resume(cli: &Cli, stored: &StoredSession, jobs: Jobs) -> Result<Exit, Failure> {
-    let (batch, budget) =
-        stored.batch().ok_or_else(|| Failure::usage("that run is not a batch"))?;
-    let (catalog, mut options) = cli.session_options(Some(stored))?;
-    options.flags.max_budget_usd = options.flags.max_budget_usd.or(budget);
+    let batch = stored.batch().ok_or_else(|| Failure::usage("that run is not a batch"))?;
+    let (catalog, options) = cli.session_options(Some(stored))?;
+
     work(cli, catalog, options, &batch, None, jobs).await
 }
 
@@ -123,7 +122,7 @@ async fn work(
             terminal::error(&report.error.unwrap_or_default());
         }
         if report.status != Status::Completed && !cli.run.no_session_persistence {
-            terminal::note(&how_to_continue("resume", session.id()));
+            terminal::note(&cli.how_to_continue("resume", session.id()));
         }
         Ok(if report.status == Status::Budget { Exit::StoppedAtLimit } else { Exit::Finished })
     })

@@ -14,12 +14,14 @@ use console::style;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
 use subagent_format::wording::counted;
-use subagent_runtime::{Interrupter, MainAgent, Options, Session, Status, StoredSession, TOP_ID};
+use subagent_runtime::{
+    Interrupter, MainAgent, Options, Session, Spending, Status, StoredSession, TOP_ID,
+};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::editor::{Editor, Input};
 use self::screen::Screen;
-use crate::cli::{Cli, how_to_continue};
+use crate::cli::Cli;
 use crate::commands::trust;
 use crate::exit::{Exit, Failure};
 use crate::questions::{Echo, Keyboard};
@@ -30,32 +32,35 @@ use crate::text::plain;
 /// Resolves at a signal that ends the program, as Ctrl-C here does not.
 type Ending = Shared<LocalBoxFuture<'static, Exit>>;
 
-#[derive(Clone, Copy)]
-enum Origin<'a> {
-    Start,
-    Clear,
-    Resume(&'a StoredSession),
+/// What lasts from the start of the program to its end, through any `/clear`.
+#[derive(Clone)]
+struct Sitting {
+    cli: &'static Cli,
+    /// The run that it began by resuming, whose folder and limits it keeps.
+    resumed: Option<StoredSession>,
+    keyboard: Arc<Keyboard>,
+    ending: Ending,
+    spending: Spending,
 }
 
 struct Conversation {
-    cli: &'static Cli,
+    sitting: Sitting,
     session: Session,
     main: MainAgent,
     screen: Arc<Screen>,
-    keyboard: Arc<Keyboard>,
-    ending: Ending,
     is_resumed: bool,
 }
 
 pub async fn run(cli: &'static Cli, resumed: Option<StoredSession>) -> Result<Exit, Failure> {
     offer_trust(cli, resumed.as_ref())?;
     let ending = signals::ending()?.boxed_local().shared();
-    let origin = resumed.as_ref().map_or(Origin::Start, Origin::Resume);
-    let mut conversation = Conversation::open(cli, origin, Arc::default(), ending).await?;
+    let sitting =
+        Sitting { cli, resumed, keyboard: Arc::default(), ending, spending: Spending::default() };
+    let mut conversation = Conversation::open(sitting, false).await?;
     conversation.greet();
     let outcome = conversation.talk().await;
     let is_kept = conversation.main.has_started() && !cli.run.no_session_persistence;
-    let hint = how_to_continue("--resume", conversation.session.id());
+    let hint = cli.how_to_continue("--resume", conversation.session.id());
     conversation.close("prompt_input_exit").await;
     if is_kept {
         terminal::note(&hint);
@@ -74,35 +79,25 @@ fn offer_trust(cli: &Cli, resumed: Option<&StoredSession>) -> Result<(), Failure
 }
 
 impl Conversation {
-    async fn open(
-        cli: &'static Cli,
-        origin: Origin<'_>,
-        keyboard: Arc<Keyboard>,
-        ending: Ending,
-    ) -> Result<Conversation, Failure> {
-        let resumed = if let Origin::Resume(stored) = origin { Some(stored) } else { None };
+    async fn open(sitting: Sitting, follows_clear: bool) -> Result<Conversation, Failure> {
+        let (cli, resumed) = (sitting.cli, sitting.resumed.as_ref());
         let (catalog, options) = cli.session_options(resumed)?;
         let screen = Arc::new(Screen::new(cli.run.verbose));
         let options = Options {
             observer: Some(screen.clone()),
-            approver: Some(keyboard.clone()),
-            follows_clear: matches!(origin, Origin::Clear),
+            approver: Some(sitting.keyboard.clone()),
+            spending: sitting.spending.clone(),
+            session_id: options.session_id.filter(|_| !follows_clear),
+            follows_clear,
             ..options
         };
         let session = Session::start(catalog, options).await?;
+        let is_resumed = resumed.is_some() && !follows_clear;
         let main = match resumed.and_then(|stored| stored.start_of(TOP_ID)) {
-            Some(start) => session.main_agent_as(start.agent.as_deref(), true)?,
+            Some(start) => session.main_agent_as(start.agent.as_deref(), is_resumed)?,
             None => session.main_agent(cli.agent.as_deref())?,
         };
-        Ok(Conversation {
-            cli,
-            session,
-            main,
-            screen,
-            keyboard,
-            ending,
-            is_resumed: resumed.is_some(),
-        })
+        Ok(Conversation { sitting, session, main, screen, is_resumed })
     }
 
     fn greet(&self) {
@@ -124,25 +119,27 @@ impl Conversation {
         let mut editor = Editor::new(&self.session.catalog().host);
         let has_initial_prompt = !self.is_resumed
             && self.main.plan().definition().is_some_and(|agent| agent.initial_prompt.is_some());
-        if let Some(prompt) = self.cli.prompt.as_deref().or(has_initial_prompt.then_some("")) {
+        if let Some(prompt) =
+            self.sitting.cli.prompt.as_deref().or(has_initial_prompt.then_some(""))
+        {
             self.turn(prompt).await?;
         }
         loop {
-            if let Some(exit) = self.ending.clone().now_or_never() {
+            if let Some(exit) = self.sitting.ending.clone().now_or_never() {
                 return Ok(exit);
             }
             editor.offer(&self.session);
-            let (keyboard, main) = (self.keyboard.take().await, self.main.interrupter());
+            let (keyboard, main) = (self.sitting.keyboard.take().await, self.main.interrupter());
             let is_needed = async {
                 tokio::select! {
                     () = main.news() => {}
-                    () = self.keyboard.is_wanted() => {}
-                    _ = self.ending.clone() => {}
+                    () = self.sitting.keyboard.is_wanted() => {}
+                    _ = self.sitting.ending.clone() => {}
                 }
             };
             let input = editor.read(is_needed).await;
             drop(keyboard);
-            if self.ending.peek().is_some() {
+            if self.sitting.ending.peek().is_some() {
                 continue;
             }
             match input.map_err(|error| {
@@ -159,7 +156,8 @@ impl Conversation {
                 Input::SetAside if main.news().now_or_never().is_some() => self.turn("").await?,
                 // A question has the keyboard now, and Ctrl-C there is a signal.
                 Input::SetAside => {
-                    _ = interruptible(&main, &self.ending, self.keyboard.take()).await?
+                    _ = interruptible(&main, &self.sitting.ending, self.sitting.keyboard.take())
+                        .await?
                 }
                 Input::Interrupt if self.screen.has_running_agents() => main.interrupt(),
                 Input::Interrupt => {
@@ -182,12 +180,12 @@ impl Conversation {
     async fn turn(&mut self, typed: &str) -> Result<(), Failure> {
         let (main, info) = (self.main.interrupter(), self.main.info().clone());
         // A background agent may be in the middle of a question, here and after the turn.
-        _ = interruptible(&main, &self.ending, self.keyboard.take()).await?;
+        _ = interruptible(&main, &self.sitting.ending, self.sitting.keyboard.take()).await?;
         self.screen.begin_turn(&info);
         let echo = Echo::set(false);
-        let outcome = interruptible(&main, &self.ending, self.main.converse(typed)).await?;
+        let outcome = interruptible(&main, &self.sitting.ending, self.main.converse(typed)).await?;
 
-        _ = interruptible(&main, &self.ending, self.keyboard.take()).await?;
+        _ = interruptible(&main, &self.sitting.ending, self.sitting.keyboard.take()).await?;
         drop(echo);
         self.screen.end_turn(&info);
         match outcome {

@@ -7,7 +7,7 @@ use clap::Parser;
 use subagent_catalog::Skills;
 use subagent_tools::descendants;
 
-use super::{Conversation, Origin, interruptible};
+use super::{Conversation, interruptible};
 use crate::cli::Cli;
 use crate::commands::{doctor, list, new};
 use crate::exit::Failure;
@@ -92,7 +92,9 @@ impl Conversation {
             ),
             Command::NewAgent(name) => self.new_agent(name).await,
             Command::EditAgent(name) => self.edit_agent(&name).await,
-            Command::Doctor => doctor::run(self.cli, &doctor::Arguments::default()).map(drop),
+            Command::Doctor => {
+                doctor::run(self.sitting.cli, &doctor::Arguments::default()).map(drop)
+            }
             Command::Tasks => print_lines(self.screen.task_lines(), "No agent has been started."),
             Command::Cost => print_lines(self.cost_lines(), "Nothing has been spent."),
             Command::Compact => self.compact().await,
@@ -121,7 +123,7 @@ impl Conversation {
     async fn compact(&mut self) -> Result<(), Failure> {
         let (main, info) = (self.main.interrupter(), self.main.info().clone());
         self.screen.begin_turn(&info);
-        let outcome = interruptible(&main, &self.ending, self.main.compact()).await;
+        let outcome = interruptible(&main, &self.sitting.ending, self.main.compact()).await;
         self.screen.end_turn(&info);
         if !outcome?? {
             terminal::print("The history is as it was.");
@@ -130,9 +132,7 @@ impl Conversation {
     }
 
     async fn clear(&mut self) -> Result<(), Failure> {
-        let fresh =
-            Conversation::open(self.cli, Origin::Clear, self.keyboard.clone(), self.ending.clone())
-                .await?;
+        let fresh = Conversation::open(self.sitting.clone(), true).await?;
         std::mem::replace(self, fresh).close("clear").await;
         print_lines(
             ["This is a new conversation; `subagent runs` has the last one.".to_owned()],
@@ -141,7 +141,7 @@ impl Conversation {
     }
 
     async fn new_agent(&self, name: String) -> Result<(), Failure> {
-        let _keyboard = self.keyboard.take().await;
+        let _keyboard = self.sitting.keyboard.take().await;
         // This conversation's --model and --tools are not meant for the file.
         let write = move || new::run(&Cli::parse_from(["subagent"]), &new::Arguments::named(name));
         tokio::task::spawn_blocking(write).await.map_err(Failure::failed)?.map(drop)
@@ -164,7 +164,7 @@ impl Conversation {
             .filter_map(|name| host.variables.get(*name))
             .find(|editor| !editor.is_empty());
         let script = format!("{} \"$1\"", editor.map_or("vi", String::as_str));
-        let (_keyboard, _held) = (self.keyboard.take().await, terminal::hold());
+        let (_keyboard, _held) = (self.sitting.keyboard.take().await, terminal::hold());
         // An editor with a window of its own must outlive us.
         descendants::adopt_orphans(false);
         let status =

@@ -13,7 +13,7 @@ use subagent_runtime::{
 
 use self::progress::Progress;
 use self::stream::Stream;
-use crate::cli::{Cli, OutputFormat, how_to_continue};
+use crate::cli::{Cli, OutputFormat};
 use crate::exit::Failure;
 use crate::questions::Keyboard;
 use crate::terminal;
@@ -39,7 +39,8 @@ impl Observer for Notices {
 pub struct Headless {
     format: OutputFormat,
     session_id: String,
-    is_stored: bool,
+    /// `None` if the run is not stored.
+    how_to_continue: Option<String>,
     progress: Progress,
     stream: Option<Stream>,
     notices: Notices,
@@ -56,7 +57,8 @@ impl Headless {
         let output = Arc::new(Headless {
             format,
             session_id: session_id.clone(),
-            is_stored: !cli.run.no_session_persistence,
+            how_to_continue: (!cli.run.no_session_persistence)
+                .then(|| cli.how_to_continue("resume", &session_id)),
             progress: Progress::new(cli.run.verbose && format != OutputFormat::StreamJson),
             stream: (format == OutputFormat::StreamJson).then(|| Stream::new(session_id, &catalog)),
             notices: Notices::default(),
@@ -84,8 +86,8 @@ impl Headless {
         }
         if let Some(why) = &report.error {
             terminal::error(&progress::why_unfinished(report, why));
-            if self.is_stored && report.turns > 0 {
-                terminal::note(&how_to_continue("resume", &self.session_id));
+            if let Some(hint) = self.how_to_continue.as_ref().filter(|_| report.turns > 0) {
+                terminal::note(hint);
             }
         }
     }

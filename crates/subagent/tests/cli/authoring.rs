@@ -209,3 +209,20 @@ fn the_examples_tests_are_readable_and_can_fail() {
         .unwrap();
     assert_has!(project.run(&["test"]).exits(1).stdout, "3 passed, 7 failed");
 }
+
+#[test]
+fn one_budget_covers_all_the_checks() {
+    let project = Project::new();
+    let requests: Vec<_> = (0..20).map(|n| format!("request {n}")).collect();
+    project.agent("scout", "").file(
+        ".claude/agents/scout.test.yaml",
+        json!({"notRouted": requests, "tasks": [{"task": "go"}]}).to_string(),
+    );
+    // Each reply costs just over 0.20, and four are on their way at once.
+    project.api.script("main", [say("no").costing(100_000)]);
+    assert_has!(
+        project.run(&["test", "--max-budget-usd", "0.5"]).exits(3).stdout,
+        "budget of $0.5"
+    );
+    assert!((3..=6).contains(&project.api.all_requests().len()));
+}

@@ -282,3 +282,21 @@ fn hooks_hear_why_a_conversation_starts_and_ends() {
         .sees("exited with 0");
     assert_eq!(project.text("log"), "startup\nclear\nclear\nprompt_input_exit\n");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn clearing_renews_neither_the_budget_nor_what_a_resumed_run_was_denied() {
+    let project = Project::new();
+    project.run(&["-p", "one", "--disallowedTools", "Write"]).exits(0);
+    project.api.script("main", [say("costly").costing(200_000)]);
+    let terminal = Terminal::open(&project, 100, &["--continue", "--max-budget-usd", "0.5"]);
+    terminal
+        .enter("two")
+        .enter("/clear")
+        .enter("three")
+        .enter("/clear")
+        .enter("four")
+        .sees("is spent");
+    let request = project.api.last("main");
+    assert!(request.has("three") && request.turn() == 0 && !request.tools().contains(&"Write"));
+}

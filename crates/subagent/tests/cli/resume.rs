@@ -116,9 +116,78 @@ fn the_way_to_continue_names_the_flags_to_repeat_but_not_their_values() {
             agents,
             "--disallowedTools",
             "Bash",
+            "--allowedTools",
+            "Edit",
         ])
         .exits(3);
-    assert_has!(stopped.stderr, ", and the same --disallowedTools, --agents\n");
+    assert_has!(stopped.stderr, ", and the same --allowedTools, --agents\n");
     assert_lacks!(stopped.stderr, "secret");
-    assert_has!(project.run(&["-p", "--continue"]).exits(2).stderr, "--agents, give that again");
+    assert_has!(project.run(&["-p", "--continue"]).exits(2).stderr, "--agents as JSON");
+}
+
+#[test]
+fn a_resumed_run_keeps_its_limits_and_loses_its_approvals() {
+    let limits: [&[&str]; 7] = [
+        &[],
+        &["--disallowedTools", "Write"],
+        &["--tools", "Read"],
+        &["--permission-mode", "plan"],
+        &["--settings", "strict.json"],
+        &["--config-from", "~/base"],
+        &["--plugin-dir", "kit"],
+    ];
+    for flags in limits {
+        let mut project = Project::new();
+        let guard = json!({"PreToolUse": [{"matcher": "Write", "hooks": [{"type": "command", "command": "exit 2"}]}]});
+        project.agent("worker", "").agent_at("~/base/.claude/agents/a.md", "worker", "tools: Read");
+        project
+            .settings("strict.json", json!({"permissions": {"deny": ["Write"]}}))
+            .settings("kit/hooks/hooks.json", json!({"hooks": guard}));
+        project
+            .api
+            .script("worker", [read("a"), read("a"), write("made", ""), bash("touch ../approved")]);
+        let start = [
+            "run",
+            "worker",
+            "--max-turns",
+            "1",
+            "--allowedTools",
+            "Bash",
+            "--output-format",
+            "json",
+        ];
+        let id = session_of(&project.run(&[&start, flags].concat()).exits(3));
+        project.cwd = project.home.clone();
+        project.run(&["resume", &id]).exits(3);
+        assert_eq!(project.api.all_requests().len(), 2);
+        project
+            .run(&[
+                "resume",
+                &id,
+                "--max-turns",
+                "2",
+                "--allowedTools",
+                "Write",
+                "--disallowedTools",
+                "Grep",
+            ])
+            .exits(3);
+        assert_eq!(
+            (project.has("made"), project.has("../approved")),
+            (flags.is_empty(), false),
+            "{flags:?}"
+        );
+        project.run(&["resume", &id]).exits(3);
+        assert!(!project.api.last("worker").tools().contains(&"Grep"));
+    }
+}
+
+#[test]
+fn settings_given_as_json_are_not_stored_and_must_be_given_again() {
+    let project = Project::new();
+    let settings = r#"{"env": {"TOKEN": "a secret"}, "permissions": {"deny": ["Write"]}}"#;
+    project.run(&["-p", "one", "--settings", settings]).exits(0);
+    assert_lacks!(fs::read_to_string(&project.transcripts()[0]).unwrap(), "a secret");
+    assert_has!(project.run(&["-p", "two", "--continue"]).exits(2).stderr, "--settings '{}'");
+    project.run(&["-p", "two", "--continue", "--settings", "{}"]).exits(0);
 }

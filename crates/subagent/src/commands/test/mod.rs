@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use subagent_catalog::Catalog;
 use subagent_format::Mode;
 use subagent_model::{ReplyCache, Usage};
-use subagent_runtime::{Event, Observer, Options, RunInfo, Session};
+use subagent_runtime::{Event, Observer, Options, RunInfo, Session, Spending};
 
 use self::scratch::Scratch;
 use self::suite::{Case, Suite, Task};
@@ -57,10 +57,17 @@ struct Runner<'a> {
     arguments: &'a Arguments,
     catalog: Catalog,
     notices: Arc<Notices>,
+    spending: Spending,
 }
 
 pub async fn run(cli: &Cli, arguments: &Arguments) -> Result<Exit, Failure> {
-    let runner = Runner { cli, arguments, catalog: cli.catalog()?, notices: Arc::default() };
+    let runner = Runner {
+        cli,
+        arguments,
+        catalog: cli.catalog()?,
+        notices: Arc::default(),
+        spending: Spending::default(),
+    };
     let suites = Suite::find_all(&runner.catalog, &arguments.names)?;
     let cases = suites.iter().flat_map(|suite| suite.cases().map(move |case| (suite, case)));
     let mut running =
@@ -99,10 +106,18 @@ pub async fn run(cli: &Cli, arguments: &Arguments) -> Result<Exit, Failure> {
         verdicts.len() - failed,
         short_count(usage.total_tokens())
     ));
-    Ok(if failed == 0 { Exit::Finished } else { Exit::Failed })
+    Ok(match failed {
+        0 => Exit::Finished,
+        _ if runner.is_out_of_money() => Exit::StoppedAtLimit,
+        _ => Exit::Failed,
+    })
 }
 
 impl Runner<'_> {
+    fn is_out_of_money(&self) -> bool {
+        self.cli.run.max_budget_usd.is_some_and(|budget| self.spending.dollars() >= budget)
+    }
+
     fn options(&self, attempt: u32, observer: Arc<dyn Observer>) -> Result<Options, Failure> {
         let folder = self.catalog.host.cache_dir.join("replies");
         let reply_cache =
@@ -111,6 +126,7 @@ impl Runner<'_> {
             flags: self.cli.flags()?,
             observer: Some(observer),
             is_ephemeral: true,
+            spending: self.spending.clone(),
             reply_cache,
             ..Options::default()
         })
@@ -150,7 +166,10 @@ impl Runner<'_> {
             let session =
                 Session::start(self.cli.catalog()?, self.options(attempt, self.notices.clone())?)
                     .await?;
-            let routing = session.route(request).await?;
+            let routing = match session.route(request).await {
+                Err(refusal) if self.is_out_of_money() => return Ok((vec![refusal.0], usage)),
+                routing => routing?,
+            };
             usage += routing.usage;
             let outcome = match (routing.agents.as_slice(), routing.other_calls.as_slice()) {
                 ([], []) => "the main agent answered by itself".to_owned(),

@@ -1,5 +1,7 @@
 //! The way in: one session holds any number of runs under one set of limits.
 
+mod start;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,44 +11,20 @@ use parking_lot::Mutex;
 use serde_json::json;
 use subagent_catalog::{Agent, Agents, Catalog, Skills};
 use subagent_format::HookEvent;
-use subagent_model::{Client, Http, Models, ReplyCache, Usage};
-use subagent_plan::{Decided, Flags, Plan, Planner, Refusal};
-use subagent_tools::{Environment, Tool, WorkspaceSetup};
+use subagent_model::Usage;
+use subagent_plan::{Plan, Refusal};
 
-use crate::approval::Approvals;
-use crate::event::Events;
 use crate::launch::{Launcher, Opening};
-use crate::roster::{Roster, routable};
+use crate::roster::routable;
 use crate::run::Run;
-use crate::servers::Servers;
-use crate::stored::{TOP_ID, runs_folder};
+use crate::stored::TOP_ID;
 use crate::supervisor::Supervisor;
-use crate::toolbox::Offered;
-use crate::{Approver, MainAgent, Observer, Report, RunInfo, StoredSession};
+use crate::{MainAgent, Report, RunInfo, StoredSession};
 
-const HELPER_DEADLINE: Duration = Duration::from_secs(60);
+pub use self::start::Options;
+
 /// How long `async` hooks may go on after the work has ended.
 const DETACHED_GRACE: Duration = Duration::from_secs(5);
-
-/// Everything about a session that does not come from files.
-#[derive(Default)]
-pub struct Options {
-    /// The model, mode and limits, as on the command line.
-    pub flags: Flags,
-    pub observer: Option<Arc<dyn Observer>>,
-    /// Without one, a question is a denial.
-    pub approver: Option<Arc<dyn Approver>>,
-    /// Tools of your own, offered beside the built-in ones.
-    pub tools: Vec<Arc<dyn Tool>>,
-    /// The ID of a stored session to add to, or for a new one. One is made if this is `None`.
-    pub session_id: Option<String>,
-    /// Keep transcripts only while the session lasts.
-    pub is_ephemeral: bool,
-    /// Answer a request that was made before from here.
-    pub reply_cache: Option<ReplyCache>,
-    /// It takes the place of a conversation that the user cleared, which hooks are told.
-    pub follows_clear: bool,
-}
 
 /// Any number of runs that share a queue, a budget, MCP servers and a folder of transcripts.
 pub struct Session {
@@ -58,85 +36,6 @@ pub struct Session {
 }
 
 impl Session {
-    /// Calls no model, and starts no server until an agent needs it.
-    pub async fn start(catalog: Catalog, options: Options) -> Result<Session, Refusal> {
-        let catalog = Arc::new(catalog);
-        let limits = catalog.config.limits;
-        let id = options.session_id.unwrap_or_else(Session::new_id);
-        let scratch = options
-            .is_ephemeral
-            .then(tempfile::tempdir)
-            .transpose()
-            .map_err(|error| Refusal(format!("no temporary folder: {error}")))?;
-        let folder = scratch.as_ref().map_or_else(
-            || runs_folder(&catalog.host).join(&id),
-            |scratch| subagent_disk::resolve(scratch.path()),
-        );
-        let output_folder = folder.join("output");
-
-        let (models, environment) = models_and_environment(&catalog).await?;
-        let (skills, servers) =
-            (catalog.skills(), catalog.mcp_servers().map_err(|error| Refusal(error.to_string()))?);
-        // A skill's text refers to the files beside it.
-        let own_skills = skills.by_name.values().filter(|skill| {
-            skill.file.real.ends_with("SKILL.md")
-                && !skill.folder().starts_with(&catalog.host.project)
-        });
-        let readable = own_skills
-            .map(|skill| skill.folder().to_owned())
-            .chain(catalog.plugins.iter().map(|plugin| plugin.root.clone()))
-            .chain([output_folder.clone()]);
-        let budget =
-            options.flags.max_budget_usd.map(|dollars| Decided::by("--max-budget-usd", dollars));
-        let planner = Planner::new(catalog.clone(), models, options.flags, readable.collect())?;
-        let events = Events::new(options.observer.unwrap_or_else(|| Arc::new(())));
-        events
-            .notices(planner.base().notices.iter().chain(&skills.notices).chain(&servers.notices));
-
-        let supervisor = Arc::new(Supervisor::new(id, folder, limits, budget, events));
-        let launcher = Launcher {
-            planner: Arc::new(planner),
-            roster: Arc::new(Roster::new(catalog.clone())),
-            client: Arc::new(Client::new(
-                Arc::new(Http::default()),
-                limits.patience(),
-                options.reply_cache,
-            )),
-            approvals: Arc::new(Approvals::new(
-                options.approver.filter(|_| !catalog.settings.never_asks),
-            )),
-            servers: Servers::new(
-                servers.by_name,
-                environment.clone(),
-                catalog.host.clone(),
-                supervisor.clone(),
-            ),
-            setup: Arc::new(WorkspaceSetup {
-                environment,
-                output_folder,
-                tool_timeout: limits.tool_timeout,
-                bash_timeout: limits.bash_timeout,
-                bash_max_timeout: limits.bash_max_timeout,
-                sandbox: Default::default(),
-            }),
-            tools: subagent_tools::built_in()
-                .into_iter()
-                .chain(options.tools)
-                .map(Offered::new)
-                .collect(),
-            skills: Arc::new(skills),
-            follows_clear: options.follows_clear,
-            instructions: Default::default(),
-            snapshots: Default::default(),
-        };
-        Ok(Session {
-            launcher: Arc::new(launcher),
-            supervisor,
-            top_plan: Default::default(),
-            _scratch: scratch,
-        })
-    }
-
     /// It starts with the time, so IDs sort by age.
     pub fn new_id() -> String {
         uuid::Uuid::now_v7().to_string()
@@ -192,7 +91,7 @@ impl Session {
         })?;
         match start.agent.as_deref() {
             Some(name) if !self.launcher.roster.has(name) => Err(Refusal(format!(
-                "the agent of that run, `{name}`, is not here now; if it came from a flag such as --plugin-dir or --agents, give that again"
+                "the agent of that run, `{name}`, is not here now; if it came from --add-dir, give that again"
             ))),
             Some(name) if start.depth > 0 => {
                 self.run_as(TOP_ID, name, Opening::Resume(message.map(str::to_owned))).await
@@ -287,27 +186,4 @@ impl Session {
         supervisor.closing.cancel();
         tokio::join!(launcher.servers.close(), supervisor.detached.wait());
     }
-}
-
-/// The providers with their keys, and the environment for child processes without them.
-async fn models_and_environment(catalog: &Catalog) -> Result<(Models, Environment), Refusal> {
-    let mut variables = catalog.variables.clone();
-    let mut environment = Environment(variables.clone());
-    Models::secret_variables(&catalog.config.model_config())
-        .for_each(|name| _ = environment.0.remove(name));
-    let has_key = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]
-        .iter()
-        .any(|name| variables.get(*name).is_some_and(|key| !key.is_empty()));
-    if let Some(helper) = catalog.settings.api_key_helper.as_ref().filter(|_| !has_key) {
-        let key = environment
-            .output_of("bash", &["-c", "--", helper], catalog.config_root(), HELPER_DEADLINE)
-            .await;
-        variables.insert(
-            "ANTHROPIC_API_KEY".to_owned(),
-            key.map_err(|why| {
-                Refusal(format!("the `apiKeyHelper` of your settings failed: {why}"))
-            })?,
-        );
-    }
-    Ok((Models::new(catalog.config.model_config(), variables), environment))
 }
