@@ -7,10 +7,10 @@
 mod layer;
 #[cfg(target_os = "linux")]
 mod linux;
+mod losses;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 mod settle;
-mod strays;
 mod toolchains;
 mod transfer;
 mod view;

@@ -16,7 +16,7 @@ use ignore::gitignore::Gitignore;
 use subagent_policy::{Keeps, Policy};
 
 use crate::layer::remove;
-use crate::strays::Strays;
+use crate::losses::Losses;
 use crate::transfer::{move_file, remove_attribute};
 use crate::{Layer, View};
 
@@ -39,7 +39,6 @@ pub struct Settled {
 }
 
 struct Walk<'a> {
-    layer: &'a Layer,
     policy: &'a Policy,
     keeps: Keeps,
     ignores: Vec<Gitignore>,
@@ -49,7 +48,7 @@ struct Walk<'a> {
     emptied: Vec<(PathBuf, bool)>,
     /// Folders of the layer that only mirror the project's, innermost first.
     mirrors: Vec<PathBuf>,
-    has_refused_write: bool,
+    losses: Losses<'a>,
     settled: Settled,
 }
 
@@ -75,14 +74,13 @@ impl Layer {
         keeps: Keeps,
     ) -> io::Result<Settled> {
         let mut walk = Walk {
-            layer: self,
             policy,
             keeps,
             ignores: Vec::new(),
             destructive: Vec::new(),
             emptied: Vec::new(),
             mirrors: Vec::new(),
-            has_refused_write: false,
+            losses: Losses::new(self, view, script),
             settled: Settled::default(),
         };
         for (index, project) in
@@ -91,7 +89,7 @@ impl Layer {
             fs::set_permissions(self.upper(index), Permissions::from_mode(0o755))?;
             walk.folder(&self.upper(index), project, false, true)?;
         }
-        let mut settled = walk.finish(self.strays(view, script))?;
+        let mut settled = walk.finish()?;
         settled.scratch.retain(|path| self.announced.insert(path.clone()));
         Ok(settled)
     }
@@ -109,17 +107,21 @@ impl Walk<'_> {
         self.policy.keeps_shell_write(path, self.keeps)
     }
 
-    fn finish(mut self, strays: Strays) -> io::Result<Settled> {
-        let (changes, emptied) = (take(&mut self.destructive), take(&mut self.emptied));
-        let deletes =
-            !emptied.is_empty() || changes.iter().any(|change| !change.metadata.is_file());
+    fn finish(mut self) -> io::Result<Settled> {
+        let (overwrites, deletions): (Vec<_>, Vec<_>) =
+            take(&mut self.destructive).into_iter().partition(|change| change.metadata.is_file());
+        if !self.losses.is_empty() {
+            deletions.iter().for_each(|change| self.losses.refuse(&change.upper));
+        }
+        let doomed = overwrites.iter().chain(&deletions).map(|change| change.path.as_path());
+        let doomed: Vec<_> =
+            doomed.chain(self.emptied.iter().map(|(path, _)| path.as_path())).collect();
         // A copy in /tmp is an ordinary step before an edit. One in home was meant to last.
-        let spares_overwritten = !strays.in_home.is_empty();
-        let spares_deleted = spares_overwritten
-            || self.has_refused_write
-            || !strays.in_temporary.is_empty()
-            || (deletes && self.layer.has_moved_file());
-        for (path, is_build_output) in emptied {
+        let spares_all = !self.losses.in_home.is_empty() || self.losses.hold_any_of(&doomed);
+        overwrites.iter().try_for_each(|change| self.destroy(change, spares_all))?;
+        let spares_deleted = spares_all || !self.losses.is_empty();
+        deletions.iter().try_for_each(|change| self.destroy(change, spares_deleted))?;
+        for (path, is_build_output) in take(&mut self.emptied) {
             if spares_deleted && self.may_change(&path) {
                 self.settled.spared.push(path);
             } else if self.delete(&path).is_err() {
@@ -128,21 +130,27 @@ impl Walk<'_> {
                 self.settled.kept.push(path);
             }
         }
-        for change in changes {
-            let is_spared =
-                if change.metadata.is_file() { spares_overwritten } else { spares_deleted };
-            if is_spared {
-                remove(&change.upper)?;
-                self.settled.spared.push(change.path);
-            } else {
-                self.carry_over(&change).or_else(|_| self.drop_change(&change))?;
-            }
-        }
+
         // Each is empty unless scratch files are in it.
         self.mirrors.iter().for_each(|folder| _ = fs::remove_dir(folder));
+        self.settled.dropped.extend(self.losses.in_home);
         self.settled.dropped.sort();
-        self.settled.dropped.extend(strays.in_home);
-        Ok(Settled { temporary: strays.in_temporary, ..self.settled })
+        Ok(Settled { temporary: self.losses.in_temporary, ..self.settled })
+    }
+
+    fn destroy(&mut self, change: &Change, is_spared: bool) -> io::Result<()> {
+        if is_spared {
+            self.settled.spared.push(change.path.clone());
+            return remove(&change.upper);
+        }
+        self.carry_over(change).or_else(|_| self.drop_change(change))
+    }
+
+    fn note_refusal(&mut self, change: &Change) {
+        // An observer deletes nothing, and its build output is not worth a walk.
+        if self.keeps != Keeps::Nothing {
+            self.losses.refuse(&change.upper);
+        }
     }
 
     fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
@@ -190,10 +198,8 @@ impl Walk<'_> {
         if is_both_folders && (may_change || !is_build_output) {
             return self.merge_folder(&change);
         }
-        if !may_change && self.keeps != Keeps::Nothing && !self.has_refused_write {
-            self.has_refused_write = self.layer.written_below(upper).next().is_some();
-        }
         if *is_build_output && !may_change {
+            self.note_refusal(&change);
             return Ok(());
         }
         // A deletion is a character device. Other special files are never worth keeping.
@@ -201,7 +207,7 @@ impl Walk<'_> {
         if may_change
             && (kind.is_dir() || kind.is_file() || kind.is_symlink() || kind.is_char_device())
         {
-            if existing.is_some() && !kind.is_dir() && !(kind.is_file() && *is_build_output) {
+            if existing.is_some() {
                 self.destructive.push(change);
                 return Ok(());
             }
@@ -214,11 +220,13 @@ impl Walk<'_> {
             open_up(upper, metadata)?;
             return self.folder(upper, path, false, false);
         }
+        self.note_refusal(&change);
         self.settled.scratch.push(path.clone());
         Ok(())
     }
 
     fn drop_change(&mut self, change: &Change) -> io::Result<()> {
+        self.note_refusal(change);
         self.settled.dropped.push(change.path.clone());
         remove(&change.upper)
             .or_else(|error| if subagent_disk::is_absent(&error) { Ok(()) } else { Err(error) })

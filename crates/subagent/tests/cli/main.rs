@@ -27,6 +27,7 @@ mod resume;
 mod rights;
 mod runs;
 mod sandbox;
+mod settling;
 mod skills;
 mod support;
 mod trust;

@@ -170,11 +170,11 @@ fn a_move_to_where_nothing_is_kept_loses_no_file() {
 #[test]
 fn private_folders_are_explained_and_ordinary_use_of_them_holds_nothing_back() {
     let project = Project::new();
-    project.file("a", "old").file("gone", "x");
+    project.file("a", "old").file("gone", "x").file("fixture", "copied with its time");
     let lines = [
         "cp a ~/copy",
         "cp a /tmp/a.orig && sed s/old/new/ /tmp/a.orig > a",
-        "echo x > $(mktemp); d=.cache; mkdir ~/$d; echo x > ~/$d/x; rm gone",
+        "cp -p fixture $(mktemp); d=.cache; mkdir ~/$d; echo x > ~/$d/x; rm gone",
     ];
     let results = project.results_of("", ACCEPT_EDITS, lines.map(bash));
     assert_has!(results[0].text, "home/copy were dropped");

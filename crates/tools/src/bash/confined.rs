@@ -50,9 +50,11 @@ pub(super) async fn run(
     let (owner, keeps) = (workspace.clone(), confinement.keeps);
     let settle = move || {
         let _only_writer = CHANGING.lock();
-        let settled = layer.settle(&invocation.command, &view, &owner.policy, keeps)?;
+        let mut settled = layer.settle(&invocation.command, &view, &owner.policy, keeps)?;
         if is_foreground {
             *owner.layer.lock() = Some(layer);
+        } else {
+            settled.dropped.extend(settled.scratch.drain(..).chain(settled.temporary.drain(..)));
         }
         Ok::<Settled, std::io::Error>(settled)
     };
