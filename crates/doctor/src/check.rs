@@ -13,6 +13,10 @@ use crate::prose::Prose;
 use crate::rules::Check;
 use crate::{File, Finding, Ignored, Level, all_rules, targets};
 
+/// Placing a finding takes a pass over its file, so a rule reports only so many in each.
+const MAX_ALIKE: usize = 20;
+const MAX_FIXES: usize = 32;
+
 /// What a rule may need to know beyond the file. Each part is loaded when a rule first asks.
 pub(crate) struct Surroundings<'a> {
     pub catalog: &'a Catalog,
@@ -97,18 +101,25 @@ pub(crate) fn check_file(file: &File, around: &Surroundings, ignored: &Ignored) 
     let mut findings = Vec::new();
     let prose = file.name.as_ref().and_then(|_| Prose::in_english(file));
     for rule in all_rules() {
-        let lint = &mut Lint { rule, findings: &mut findings };
+        let mut found = Vec::new();
+        let lint = &mut Lint { rule, findings: &mut found };
         match (rule.check, &prose) {
             (Check::Any(check), _) => check(file, lint),
             (Check::Loaded(check), _) if file.name.is_some() => check(file, around, lint),
             (Check::English(check), Some(prose)) => check(file, prose, lint),
             _ => {}
         }
+        if found.len() > MAX_ALIKE {
+            let more = found.drain(MAX_ALIKE..).len();
+            found[MAX_ALIKE - 1].message += &format!(" (and {more} more like it)");
+        }
+        if !found.is_empty() && !ignored.has(rule.name, file) {
+            findings.append(&mut found);
+        }
     }
-    findings.retain(|finding| !ignored.has(finding.rule, file));
     // Each check parses the file again, so a file with endless findings gets a few fixes a pass.
     for (index, finding) in findings.iter_mut().filter(|finding| finding.is_fixable()).enumerate() {
-        if index >= 32 || !keeps_meaning(file, &finding.edits) {
+        if index >= MAX_FIXES || !keeps_meaning(file, &finding.edits) {
             finding.edits.clear();
         }
     }

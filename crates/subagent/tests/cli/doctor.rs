@@ -228,6 +228,20 @@ fn text_marks_the_span_and_sums_up_hints() {
 }
 
 #[test]
+fn a_fault_that_repeats_is_counted_after_the_first_few_and_still_mended() {
+    let project = Project::new();
+    let tools = |name: &str| {
+        (0..50).map(|n| format!("{name}(folder{n}/**)")).collect::<Vec<_>>().join(", ")
+    };
+    project.file(AGENT, CLEAN.replace("Read, Grep", &tools("read")));
+    let report = project.run(&["doctor"]).stdout;
+    assert_eq!(report.matches("[tool-spelling]").count(), 20);
+    assert_has!(report, "and 30 more like it");
+    project.run(&["doctor", "--fix"]);
+    assert_has!(project.text(AGENT), tools("Read"));
+}
+
+#[test]
 fn rules_can_be_turned_off_by_flag_or_project() {
     let project = Project::new();
     project
