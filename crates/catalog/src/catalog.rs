@@ -90,6 +90,7 @@ pub struct Catalog {
     pub notices: Vec<String>,
     pub sources: Sources,
     pub(crate) project: ProjectFolders,
+    project_dir: PathBuf,
     pub(crate) command_line_agents: Vec<Arc<Agent>>,
 }
 
@@ -112,7 +113,12 @@ impl Catalog {
             plugin_dirs,
             ..self.sources.clone()
         };
-        Catalog::open_trusting(copy, sources, Some(self.trust.clone()))
+        let is_own_config = self.sources.config_from.is_none();
+        let project_dir = if is_own_config { &copy.project } else { &self.project_dir }.clone();
+        Ok(Catalog {
+            project_dir,
+            ..Catalog::open_trusting(copy, sources, Some(self.trust.clone()))?
+        })
     }
 
     fn open_trusting(host: Host, sources: Sources, trust: Option<Trust>) -> Result<Catalog, Error> {
@@ -147,6 +153,7 @@ impl Catalog {
         }
         Ok(Catalog {
             config: Config::load(&host, &variables)?,
+            project_dir: project.root.clone(),
             plugins,
             command_line_agents: command_line_agents(&host, sources.agents.as_deref())?,
             host,
@@ -163,6 +170,17 @@ impl Catalog {
     /// The root of the checkout that the project's configuration comes from.
     pub fn config_root(&self) -> &Path {
         &self.project.root
+    }
+
+    /// What `CLAUDE_PROJECT_DIR` names: that root, or the copy that stands in for it.
+    pub fn project_dir(&self) -> &Path {
+        &self.project_dir
+    }
+
+    /// A file of the configuration, as it is called in the checkout that an agent works on. Shown
+    /// another checkout's path, a model goes and works there.
+    pub fn show_to_agent(&self, path: &Path) -> String {
+        self.host.show(&self.project.in_checkout(path))
     }
 
     /// Whether one of Claude Code's on/off variables is on.

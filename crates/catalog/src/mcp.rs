@@ -130,7 +130,7 @@ impl Catalog {
         plugin: Option<&Arc<Plugin>>,
         notices: &mut Vec<String>,
     ) -> McpServer {
-        let project = self.config_root().to_string_lossy();
+        let project = self.project_dir().to_string_lossy();
         let mut value_of = |expression: &str| {
             let (variable, default) = expression
                 .split_once(":-")

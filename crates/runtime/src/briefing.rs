@@ -54,7 +54,7 @@ impl Briefing {
     }
 
     fn frame(&self, instruction: &Instruction) -> Option<String> {
-        let shown = self.catalog.host.show(&instruction.file.written);
+        let shown = self.catalog.show_to_agent(&instruction.file.written);
         match self.plan.policy.read_denial(&instruction.file).filter(|_| !instruction.is_managed) {
             Some(rule) => {
                 self.run

@@ -61,7 +61,7 @@ impl Hooks {
             .collect();
         variables.push((
             "CLAUDE_PROJECT_DIR",
-            self.planner.catalog.config_root().to_string_lossy().into_owned(),
+            self.planner.catalog.project_dir().to_string_lossy().into_owned(),
         ));
         variables
             .extend(self.plan.effort.map(|effort| ("CLAUDE_EFFORT", effort.word().to_owned())));
@@ -103,10 +103,10 @@ impl Hooks {
     /// Under `--config-from`, `./guard.sh` must be the trusted checkout's script, not the pull request's.
     fn hook_folder(&self) -> std::path::PathBuf {
         let catalog = &self.planner.catalog;
-        if catalog.config_root() == catalog.host.project {
+        if catalog.project_dir() == catalog.host.project {
             self.plan.policy.places.cwd.clone()
         } else {
-            catalog.config_root().to_owned()
+            catalog.project_dir().to_owned()
         }
     }
 

@@ -59,7 +59,7 @@ impl SkillTool {
                 quoted_names(unused)
             ));
         }
-        let project = catalog.config_root().to_string_lossy();
+        let project = catalog.project_dir().to_string_lossy();
         let text = skill.text(
             arguments,
             &[

@@ -173,6 +173,34 @@ fn task_tests_run_in_a_scratch_copy_and_check_answer_tools_and_files() {
 }
 
 #[test]
+fn neither_the_model_nor_a_hook_is_pointed_at_the_real_project() {
+    let project = Project::new();
+    let hook =
+        json!({"type": "command", "command": "sh \"$CLAUDE_PROJECT_DIR/.claude/hooks/tidy.sh\""});
+    project
+        .settings(".claude/settings.json", json!({"hooks": {"SubagentStop": [{"hooks": [hook]}]}}));
+    project
+        .file(".claude/hooks/tidy.sh", "touch here \"$CLAUDE_PROJECT_DIR/there\"")
+        .file(".gitignore", ".claude")
+        .file("CLAUDE.md", "house rules");
+    project
+        .agent("fixer", "")
+        .file(".claude/agents/fixer.test.yaml", "tasks: [{task: go, changes: [here, there]}]");
+    project.run(&["test", "--trust"]).exits(0);
+    assert!(!project.has("here") && !project.has("there"));
+    let request = project.api.last("fixer");
+    assert!(request.has("from=\"CLAUDE.md\"") && !request.has(&project.root.to_string_lossy()));
+
+    project.api.script("fixer", [read("/etc/hostname"), say("no")]);
+    project.file(".claude/agents/fixer.test.yaml", "tasks: [{task: read it, uses: Read}]");
+    assert_has!(
+        project.run(&["test"]).exits(1).stdout,
+        "never used Read",
+        "denied Read /etc/hostname"
+    );
+}
+
+#[test]
 fn a_test_grants_no_trust_and_a_bad_suite_is_named() {
     let project = Project::new();
     project

@@ -12,6 +12,7 @@ use subagent_catalog::Catalog;
 use subagent_runtime::Report;
 use subagent_tools::Environment;
 
+const HOOKS: &str = ".claude/hooks";
 const GIT_DEADLINE: Duration = Duration::from_secs(300);
 
 pub struct Scratch {
@@ -135,7 +136,20 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         let name = entry.file_name().to_string_lossy();
         name != ".git" && !name.ends_with(".test.yaml") && !name.ends_with(".test.yml")
     });
-    for entry in walk.build() {
+    copy_entries(walk.build(), from, to)?;
+    // Hooks run in the copy, and their scripts are often kept out of git.
+    if from.join(HOOKS).is_dir() && !to.join(HOOKS).exists() {
+        copy_entries(
+            ignore::WalkBuilder::new(from.join(HOOKS)).standard_filters(false).build(),
+            from,
+            to,
+        )?;
+    }
+    Ok(())
+}
+
+fn copy_entries(walk: ignore::Walk, from: &Path, to: &Path) -> io::Result<()> {
+    for entry in walk {
         let entry = entry.map_err(io::Error::other)?;
         let copy = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
         match entry.file_type() {

@@ -192,6 +192,11 @@ impl Task {
                 .filter(|wanted| *wanted != changed)
                 .map(|wanted| format!("it changed {changed:?}, not {wanted:?}")),
         );
-        faults
+        // A denial fails nothing by itself, but is often why something else failed.
+        let denials = report.denials.iter().filter(|_| !faults.is_empty()).map(|denial| {
+            format!("it was denied {} {}: {}", denial.tool, denial.subject, denial.reason)
+        });
+        let denials: Vec<_> = denials.take(5).collect();
+        [faults, denials].concat()
     }
 }
