@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use reqwest::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use reqwest::{Body, Response};
 use sse_stream::SseByteStream;
 use tokio::sync::{OnceCell, Semaphore};
@@ -199,9 +199,12 @@ impl Client {
             .http
             .client_for(&provider.endpoint)
             .map_err(|why| ModelError::new(ErrorKind::InvalidRequest, why))?;
+        let mut headers = provider.headers.clone();
+        // llama.cpp promises to keep the connection, and then closes it as the next request sets out.
+        headers.extend(lane.local.map(|_| (CONNECTION, HeaderValue::from_static("close"))));
         let request = client
             .post(provider.endpoint.clone())
-            .headers(provider.headers.clone())
+            .headers(headers)
             .header(CONTENT_LENGTH, pieces.iter().map(|piece| piece.len()).sum::<usize>())
             .body(Body::wrap_stream(stream::iter(pieces).map(Ok::<_, Infallible>)));
         let response = timeout(idle, request.send()).await.map_err(stalled)?.map_err(|error| {

@@ -116,6 +116,19 @@ fn ollamas_window_is_learnt_so_that_nothing_is_cut_silently() {
 }
 
 #[test]
+fn only_a_local_servers_connections_are_not_reused() {
+    let project = Project::speaking(Format::OpenAi);
+    let connection = || {
+        project.run(&["-p", "go"]).exits(0);
+        project.api.last("main").headers.get("connection").cloned()
+    };
+    assert_eq!(connection(), None);
+    let props = json!({"default_generation_settings": {"n_ctx": 8192}});
+    project.api.page("/props", 200, ("content-type", "application/json"), &props.to_string());
+    assert_eq!(connection().as_deref(), Some("close"));
+}
+
+#[test]
 fn an_empty_model_is_no_choice() {
     let project = Project::new();
     project
