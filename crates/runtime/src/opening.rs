@@ -7,6 +7,7 @@ use subagent_format::HookEvent;
 use subagent_model::Stop;
 
 use crate::agent_loop::AgentLoop;
+use crate::context::without_date;
 use crate::delegator::Delegator;
 use crate::kit::{ContextPart, PRELOADED_SKILL};
 use crate::launch::Opening;
@@ -137,10 +138,11 @@ impl Opener<'_> {
             history.apply(record);
         }
         history.close_calls();
-        // A fork keeps its parent's tool list, and the gate holds it to its own.
-        let has_same_tools =
-            self.agent.plan.is_fork || history.conversation.preamble().tools == today.tools;
-        if stored_model != model.to_string() || !has_same_tools {
+        let then = history.conversation.preamble();
+        let is_unchanged =
+            then.tools == today.tools && without_date(&then.system) == without_date(&today.system);
+        // A fork keeps its parent's preamble, and the gate holds it to its own tools.
+        if stored_model != model.to_string() || !(is_unchanged || self.agent.plan.is_fork) {
             history.switch_to(model, today);
         }
         match last_reply.filter(|_| history.is_answered()) {

@@ -76,6 +76,24 @@ fn a_resumed_agent_has_todays_limits() {
 }
 
 #[test]
+fn a_resumed_agent_has_todays_prompt_but_keeps_yesterdays_date() {
+    let project = Project::new();
+    project.run(&["-p", "one"]).exits(0);
+    let (transcript, system) = (&project.transcripts()[0], project.api.last("main").system());
+    let date = system.rsplit_once("Date: ").unwrap().1;
+    // The fake's signature covers the date, so it has to go with it.
+    let earlier = fs::read_to_string(transcript)
+        .unwrap()
+        .replace(date, "2020-01-01.")
+        .replace("signature", "unsigned");
+    fs::write(transcript, earlier).unwrap();
+    project.run(&["-p", "two", "--continue"]).exits(0);
+    assert_has!(project.api.last("main").system(), "2020-01-01");
+    project.run(&["-p", "three", "--continue", "--append-system-prompt", "Added."]).exits(0);
+    assert_has!(project.api.last("main").system(), "Added.");
+}
+
+#[test]
 fn a_resumed_agent_returns_to_its_worktree() {
     let project = Project::new();
     project
