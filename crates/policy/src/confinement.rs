@@ -51,7 +51,7 @@ impl Policy {
         match obstacle {
             _ if !settings.is_enabled || all_are_excluded => Approved::ForReal,
             Some(why) if settings.is_mandatory => Approved::Denied(format!(
-                "{why}, and settings allow no command outside the sandbox but their `excludedCommands`"
+                "{why}, and settings allow no command outside the sandbox but one of their `excludedCommands`, alone in its line"
             )),
             Some(_) if asks_to_leave => Approved::ForReal,
             Some(why) => Approved::MustAskToLeave(why),
@@ -91,7 +91,10 @@ impl Policy {
             Some(why) if is_plan => {
                 Verdict::Deny(format!("in plan mode every command is confined, and {why}"))
             }
-            Some(why) => Verdict::ask(why, rules),
+            Some(why) => match self.once_approved(script, asks_to_leave) {
+                Approved::Denied(why) => Verdict::Deny(why),
+                _ => Verdict::ask(why, rules),
+            },
             None => {
                 let otherwise = (!is_plan)
                     .then(|| Question { why: "no rule allows this command".to_owned(), rules });

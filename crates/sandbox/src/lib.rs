@@ -8,6 +8,7 @@ mod layer;
 #[cfg(target_os = "linux")]
 mod linux;
 mod losses;
+mod mentions;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 mod settle;

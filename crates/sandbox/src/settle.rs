@@ -16,7 +16,7 @@ use ignore::gitignore::Gitignore;
 use subagent_policy::{Keeps, Policy};
 
 use crate::layer::remove;
-use crate::losses::Losses;
+use crate::losses::{Losses, Peril};
 use crate::transfer::{move_file, remove_attribute};
 use crate::{Layer, View};
 
@@ -110,19 +110,23 @@ impl Walk<'_> {
     fn finish(mut self) -> io::Result<Settled> {
         let (overwrites, deletions): (Vec<_>, Vec<_>) =
             take(&mut self.destructive).into_iter().partition(|change| change.metadata.is_file());
-        if !self.losses.is_empty() {
+        if self.losses.peril(&[]) > Peril::None {
             deletions.iter().for_each(|change| self.losses.refuse(&change.upper));
         }
         let doomed = overwrites.iter().chain(&deletions).map(|change| change.path.as_path());
         let doomed: Vec<_> =
             doomed.chain(self.emptied.iter().map(|(path, _)| path.as_path())).collect();
-        // A copy in /tmp is an ordinary step before an edit. One in home was meant to last.
-        let spares_all = !self.losses.in_home.is_empty() || self.losses.hold_any_of(&doomed);
-        overwrites.iter().try_for_each(|change| self.destroy(change, spares_all))?;
-        let spares_deleted = spares_all || !self.losses.is_empty();
-        deletions.iter().try_for_each(|change| self.destroy(change, spares_deleted))?;
+        let peril = self.losses.peril(&doomed);
+        overwrites
+            .iter()
+            .try_for_each(|change| self.destroy(change, peril == Peril::Overwritten))?;
+        // An overwrite that failed is one more loss.
+        let peril = peril.max(self.losses.peril(&[]));
+        for change in &deletions {
+            self.destroy(change, self.spares(&change.path, change.is_build_output, peril))?;
+        }
         for (path, is_build_output) in take(&mut self.emptied) {
-            if spares_deleted && self.may_change(&path) {
+            if self.may_change(&path) && self.spares(&path, is_build_output, peril) {
                 self.settled.spared.push(path);
             } else if self.delete(&path).is_err() {
                 self.settled.dropped.push(path);
@@ -136,6 +140,15 @@ impl Walk<'_> {
         self.settled.dropped.extend(self.losses.in_home);
         self.settled.dropped.sort();
         Ok(Settled { temporary: self.losses.in_temporary, ..self.settled })
+    }
+
+    fn spares(&self, deleted: &Path, is_build_output: bool, peril: Peril) -> bool {
+        match peril {
+            Peril::None => false,
+            Peril::DeletedSources if is_build_output => false,
+            Peril::DeletedSources | Peril::Deleted => !self.losses.was_renamed(deleted),
+            Peril::Overwritten => true,
+        }
     }
 
     fn destroy(&mut self, change: &Change, is_spared: bool) -> io::Result<()> {
@@ -233,7 +246,7 @@ impl Walk<'_> {
     }
 
     fn merge_folder(&mut self, change: &Change) -> io::Result<()> {
-        let Change { upper, path, metadata, is_build_output, .. } = change;
+        let Change { upper, path, metadata, existing, is_build_output, .. } = change;
         open_up(upper, metadata)?;
         if remove_attribute(upper, OPAQUE) {
             let gone = names_in(path)?
@@ -243,6 +256,15 @@ impl Walk<'_> {
         }
         self.folder(upper, path, *is_build_output, true)?;
         self.mirrors.push(upper.clone());
+        // The owner keeps its own way in, so that the rest of the changes can land.
+        let mode = metadata.permissions().mode() & 0o777 | 0o700;
+        let before = existing
+            .as_ref()
+            .filter(|folder| folder.is_dir())
+            .map(|folder| folder.permissions().mode() & 0o777 | 0o700);
+        if before != Some(mode) && self.may_change(path) {
+            fs::set_permissions(path, Permissions::from_mode(mode))?;
+        }
         Ok(())
     }
 
@@ -257,16 +279,13 @@ impl Walk<'_> {
         }
         if metadata.is_dir() {
             fs::create_dir(path)?;
-            self.merge_folder(change)?;
-            return fs::set_permissions(
-                path,
-                Permissions::from_mode(metadata.permissions().mode() & 0o777 | 0o700),
-            );
+            return self.merge_folder(change);
         }
         if is_deletion {
-            fs::remove_file(upper)?
+            fs::remove_file(upper)?;
         } else {
-            move_file(upper, path, metadata)?
+            move_file(upper, path, metadata)?;
+            self.losses.note_carried(metadata);
         }
         self.settled.kept.extend((!is_build_output).then(|| path.clone()));
         Ok(())

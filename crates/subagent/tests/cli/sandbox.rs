@@ -147,6 +147,13 @@ fn a_move_to_where_nothing_is_kept_loses_no_file() {
         "mv docs ~/docs && ln -s ~/docs docs",
         "mv notes ~ && echo new > notes",
         "python3 hide.py",
+        "gzip notes && mv *.gz /tmp/",
+        "cp not* /tmp/ && rm not*",
+        "tar czf $(mktemp -d)/d.tgz docs && rm -r docs",
+        "cat notes > /tmp/kept && rm notes",
+        "mv notes /dev/shm",
+        "mv notes ~/.cargo/registry",
+        "mv link ../link",
     ];
     let is_in_home = |mut project: Project| {
         project.root = project.path("~/code");
@@ -156,6 +163,7 @@ fn a_move_to_where_nothing_is_kept_loses_no_file() {
     for project in Project::for_each_user().into_iter().chain([is_in_home(Project::new())]) {
         let files = ["notes", "docs/a", ".env"];
         files.iter().for_each(|file| _ = project.file(file, "the only copy"));
+        project.link("link", "notes").file("~/.cargo/registry/.keep", "");
         project
             .file(".gitignore", ".env\n.idea")
             .file("hide.py", "import shutil, tempfile\nshutil.move('notes', tempfile.mkdtemp())");
@@ -170,16 +178,25 @@ fn a_move_to_where_nothing_is_kept_loses_no_file() {
 #[test]
 fn private_folders_are_explained_and_ordinary_use_of_them_holds_nothing_back() {
     let project = Project::new();
-    project.file("a", "old").file("gone", "x").file("fixture", "copied with its time");
+    project
+        .file("a", "old")
+        .file("gone", "x")
+        .file("fixture", "copied with its time")
+        .file("old.py", "x")
+        .file("dist/stale", "x")
+        .file(".gitignore", "dist");
+    project.file("tool.sh", "cp -p fixture $(mktemp); mkdir ~/.cache; echo x > ~/.cache/x; echo tidy > fixture2; rm gone").file("fixture2", "untidy");
     let lines = [
         "cp a ~/copy",
         "cp a /tmp/a.orig && sed s/old/new/ /tmp/a.orig > a",
-        "cp -p fixture $(mktemp); d=.cache; mkdir ~/$d; echo x > ~/$d/x; rm gone",
+        "sh tool.sh --cache ./.cache",
+        "mv old.py new.py; rm -r dist; mkdir dist; echo built | tee dist/new > /tmp/build.log",
     ];
     let results = project.results_of("", ACCEPT_EDITS, lines.map(bash));
     assert_has!(results[0].text, "home/copy were dropped");
     assert_has!(results[1].text, "only your later commands see /tmp/a.orig");
-    assert_eq!((project.text("a").as_str(), project.has("gone")), ("new", false));
+    assert_eq!(["a", "fixture2"].map(|file| project.text(file)), ["new", "tidy\n"]);
+    assert_eq!(["gone", "old.py", "dist/stale"].map(|file| project.has(file)), [false; 3]);
 }
 
 #[test]
@@ -212,6 +229,16 @@ fn settings_can_confine_approved_commands_too() {
             made,
             "{sandbox}"
         );
+    }
+    let project = Project::new();
+    project.settings(
+        ".claude/settings.json",
+        json!({"sandbox": {"enabled": true, "allowUnsandboxedCommands": false}}),
+    );
+    for result in
+        project.results_of("", ACCEPT_EDITS, [bash("git init"), bash("echo x > .mcp.json")])
+    {
+        assert_lacks!(result.text, "--allowedTools");
     }
     for fails in [false, true] {
         let project = Project::new().without_bubblewrap();

@@ -53,7 +53,7 @@ proptest! {
 
     #[test]
     fn within_the_project_it_leaves_what_a_plain_shell_would(
-        lines in lines(&["mv -T FROM TO", "cp -rT FROM TO", "rm -r FROM", "mkdir -p TO", "echo new > TO", "rm -r TO; mkdir TO", "rm -r TO; ln -s nowhere TO", "rm -r TO; echo new > TO"], INSIDE.to_vec()),
+        lines in lines(&["mv -T FROM TO", "cp -rT FROM TO", "rm -r FROM", "mkdir -p TO", "chmod 750 TO", "echo new > TO", "rm -r TO; mkdir TO", "rm -r TO; ln -s nowhere TO", "rm -r TO; echo new > TO"], INSIDE.to_vec()),
     ) {
         let (confined, plain) = (project(), project());
         confined.results_of("", ACCEPT_EDITS, lines.iter().map(|line| bash(line)));

@@ -31,7 +31,7 @@ pub(super) async fn run(
 ) -> Result<Output, String> {
     let workspace = invocation.workspace.clone();
     let failed = |why: &dyn std::fmt::Display| {
-        format!("The sandbox could not be set up: {why}.{}", remedy(&confinement))
+        format!("The sandbox could not be set up: {why}.{}", remedy(&confinement, &workspace))
     };
     let (policy, variables) = (workspace.policy.clone(), invocation.variables());
     let view = tokio::task::spawn_blocking(move || View::of(&policy, &variables))
@@ -66,8 +66,10 @@ pub(super) async fn run(
     Ok(Output { changed_files: settled.kept, ..output })
 }
 
-fn remedy(confinement: &Confinement) -> String {
-    let flag = confinement.otherwise.as_ref().and_then(|question| question.flag());
+fn remedy(confinement: &Confinement, workspace: &Workspace) -> String {
+    let would_help = !workspace.policy.rules.sandbox.is_enabled;
+    let flag =
+        confinement.otherwise.as_ref().filter(|_| would_help).and_then(|question| question.flag());
     flag.map(|flag| format!(" The user can let it run unconfined with {flag}.")).unwrap_or_default()
 }
 
@@ -113,7 +115,8 @@ fn explain(
         ));
     }
     if !notes.is_empty() {
-        let note = format!("It ran confined. {}{}", notes.join(" "), remedy(confinement));
+        let note =
+            format!("It ran confined. {}{}", notes.join(" "), remedy(confinement, workspace));
         output.content = Output::text(format!("{text}\n[{note}]")).content;
         let is_for_user = was_refused
             || !settled.dropped.is_empty()
