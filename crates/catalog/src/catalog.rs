@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use subagent_model::Variables;
 
 use crate::discovery::command_line_agents;
+use crate::files::is_inline_json;
 use crate::{Agent, Config, Error, Grant, Host, Plugin, SettingSource, Settings, Trust, plugins};
 
 /// The flags that say where to look. Transcripts store them under these names.
@@ -107,7 +108,18 @@ impl Catalog {
             .iter()
             .map(|folder| self.host.expand(&self.host.cwd, &folder.to_string_lossy()))
             .collect();
+        // A file that git ignores is not in the copy.
+        let file = |value: &String| {
+            if is_inline_json(value) || copy.cwd.join(value).exists() {
+                value.clone()
+            } else {
+                self.host.cwd.join(value).display().to_string()
+            }
+        };
         let sources = Sources {
+            agents: self.sources.agents.as_ref().map(file),
+            settings: self.sources.settings.iter().map(file).collect(),
+            mcp_configs: self.sources.mcp_configs.iter().map(file).collect(),
             config_from: Some(self.project.root.clone()),
             add_dirs: Vec::new(),
             plugin_dirs,

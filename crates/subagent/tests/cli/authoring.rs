@@ -180,13 +180,16 @@ fn neither_the_model_nor_a_hook_is_pointed_at_the_real_project() {
     project
         .settings(".claude/settings.json", json!({"hooks": {"SubagentStop": [{"hooks": [hook]}]}}));
     project
-        .file(".claude/hooks/tidy.sh", "touch here \"$CLAUDE_PROJECT_DIR/there\"")
-        .file(".gitignore", ".claude")
+        .file(".claude/hooks/tidy.sh", "touch link/here \"$CLAUDE_PROJECT_DIR/there\"")
+        .link("link", &project.root)
+        .file(".claude/hooks/tracked.sh", "")
+        .file("own.json", "{}")
+        .file(".gitignore", "tidy.sh\nown.json")
         .file("CLAUDE.md", "house rules");
     project
         .agent("fixer", "")
         .file(".claude/agents/fixer.test.yaml", "tasks: [{task: go, changes: [here, there]}]");
-    project.run(&["test", "--trust"]).exits(0);
+    project.run(&["test", "--trust", "--settings", "own.json"]).exits(0);
     assert!(!project.has("here") && !project.has("there"));
     let request = project.api.last("fixer");
     assert!(request.has("from=\"CLAUDE.md\"") && !request.has(&project.root.to_string_lossy()));

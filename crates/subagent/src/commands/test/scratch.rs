@@ -138,7 +138,8 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     });
     copy_entries(walk.build(), from, to)?;
     // Hooks run in the copy, and their scripts are often kept out of git.
-    if from.join(HOOKS).is_dir() && !to.join(HOOKS).exists() {
+    if from.join(HOOKS).is_dir() && subagent_disk::resolve(&to.join(HOOKS)) == to.join(HOOKS) {
+        _ = fs::remove_dir_all(to.join(HOOKS));
         copy_entries(
             ignore::WalkBuilder::new(from.join(HOOKS)).standard_filters(false).build(),
             from,
@@ -155,7 +156,13 @@ fn copy_entries(walk: ignore::Walk, from: &Path, to: &Path) -> io::Result<()> {
         match entry.file_type() {
             Some(kind) if kind.is_dir() => fs::create_dir_all(copy)?,
             Some(kind) if kind.is_symlink() => {
-                std::os::unix::fs::symlink(fs::read_link(entry.path())?, copy)?
+                // A link into the project must lead into the copy.
+                let real = subagent_disk::resolve(entry.path());
+                let target = match (fs::read_link(entry.path())?, real.strip_prefix(from)) {
+                    (written, Ok(inside)) if written.is_absolute() => to.join(inside),
+                    (written, _) => written,
+                };
+                std::os::unix::fs::symlink(target, copy)?
             }
             Some(kind) if kind.is_file() => {
                 fs::copy(entry.path(), &copy)?;
