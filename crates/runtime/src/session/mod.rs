@@ -91,7 +91,7 @@ impl Session {
         })?;
         match start.agent.as_deref() {
             Some(name) if !self.launcher.roster.has(name) => Err(Refusal(format!(
-                "the agent of that run, `{name}`, is not here now; if it came from --add-dir, give that again"
+                "the agent of that run, `{name}`, is not here now; if it came from --add-dir or --agents, give that again"
             ))),
             Some(name) if start.depth > 0 => {
                 self.run_as(TOP_ID, name, Opening::Resume(message.map(str::to_owned))).await

@@ -8,7 +8,7 @@ use subagent_format::Mode;
 
 use crate::{Catalog, Flags, Refusal, Sources};
 
-/// All flags but the approvals, which are given anew each time, and the models.
+/// All flags but the approvals, which are given anew each time.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KeptFlags {
@@ -26,12 +26,16 @@ impl KeptFlags {
         let file = |value: &String| {
             (!is_inline_json(value)).then(|| host.cwd.join(value).display().to_string())
         };
+        let usual_mode = catalog.settings.default_mode.as_ref().map(|(mode, _)| *mode);
         KeptFlags {
             run: Flags {
                 model: None,
-                resumed_model: None,
-                fallback_models: Vec::new(),
-                mode: flags.mode.filter(|mode| *mode <= Mode::Default),
+                // A transcript starts with the first model, so only a later choice is stored here.
+                resumed_model: flags
+                    .resumed_model
+                    .as_ref()
+                    .map(|earlier| flags.model.as_ref().unwrap_or(earlier).clone()),
+                mode: flags.mode.filter(|mode| *mode <= Mode::Default || Some(*mode) < usual_mode),
                 ..flags.clone()
             },
             sources: Sources {
@@ -57,7 +61,11 @@ impl KeptFlags {
         sources: Sources,
     ) -> Result<(Flags, Sources), Refusal> {
         for (flag, is_missing) in [
-            ("--settings", self.had_inline_settings && sources.settings.is_empty()),
+            (
+                "--settings",
+                self.had_inline_settings
+                    && !sources.settings.iter().any(|value| is_inline_json(value)),
+            ),
             ("--agents", self.had_inline_agents && sources.agents.is_none()),
         ] {
             if is_missing {
@@ -68,6 +76,12 @@ impl KeptFlags {
         }
         let (run, kept) = (self.run, self.sources);
         let flags = Flags {
+            resumed_model: run.resumed_model.or(flags.resumed_model),
+            fallback_models: if flags.fallback_models.is_empty() {
+                run.fallback_models
+            } else {
+                flags.fallback_models
+            },
             effort: flags.effort.or(run.effort),
             mode: flags.mode.or(run.mode),
             tools: flags.tools.or(run.tools),

@@ -207,5 +207,23 @@ fn settings_given_as_json_are_not_stored_and_must_be_given_again() {
     project.run(&["-p", "one", "--settings", settings]).exits(0);
     assert_lacks!(fs::read_to_string(&project.transcripts()[0]).unwrap(), "a secret");
     assert_has!(project.run(&["-p", "two", "--continue"]).exits(2).stderr, "--settings '{}'");
+    project
+        .file("other.json", "{}")
+        .run(&["-p", "two", "--continue", "--settings", "other.json"])
+        .exits(2);
     project.run(&["-p", "two", "--continue", "--settings", "{}"]).exits(0);
+}
+
+#[test]
+fn a_later_model_is_kept_and_so_is_a_mode_that_is_stricter_than_the_settings() {
+    let project = Project::new();
+    project.settings(
+        "~/.claude/settings.json",
+        json!({"permissions": {"defaultMode": "bypassPermissions"}}),
+    );
+    project.api.script("main", [say("one"), say("two"), write("../outside", ""), say("three")]);
+    project.run(&["-p", "one", "--permission-mode", "acceptEdits"]).exits(0);
+    project.run(&["-p", "two", "--continue", "--model", "haiku"]).exits(0);
+    project.run(&["-p", "three", "--continue"]).exits(0);
+    assert!(project.api.last("main").model().contains("haiku") && !project.has("../outside"));
 }
