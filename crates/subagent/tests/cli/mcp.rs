@@ -85,7 +85,7 @@ fn a_schema_with_alternatives_is_sent_as_one_object() {
     let schema = &project.api.last("worker").body["tools"][0]["input_schema"];
     assert_eq!(
         schema["properties"],
-        json!({"text": {"type": "string"}, "number": {"type": "integer"}})
+        json!({"count": {"type": "integer"}, "text": {"type": "string"}, "same": {"type": "string"}, "kind": {"anyOf": [{"const": "a"}, {"const": "b"}, {"const": "c"}]}})
     );
     assert_has!(schema["description"], "oneOf");
 
