@@ -145,10 +145,14 @@ fn filled(mut cell: Value, input: &Input) -> Result<Value, String> {
         cell["cell_type"] = json!(kind);
     }
     // The old outputs belong to the old source.
-    if cell["cell_type"] == "code" {
+    let is_code = cell["cell_type"] == "code";
+    if is_code {
         (cell["execution_count"], cell["outputs"]) = (Value::Null, json!([]));
-    } else if let Some(fields) = cell.as_object_mut() {
-        fields.retain(|name, _| name != "execution_count" && name != "outputs");
+    }
+    let of_other_kinds: &[&str] =
+        if is_code { &["attachments"] } else { &["execution_count", "outputs"] };
+    if let Some(fields) = cell.as_object_mut() {
+        fields.retain(|name, _| !of_other_kinds.contains(&name.as_str()));
     }
     Ok(cell)
 }

@@ -105,7 +105,7 @@ fn web_search_uses_anthropics_server_tool_and_is_absent_elsewhere() {
 #[test]
 fn notebook_cells_are_replaced_inserted_and_deleted() {
     let project = Project::new();
-    let cell = |id: &str| json!({"cell_type": "code", "id": id, "source": ["old"], "outputs": ["stale"], "execution_count": 3});
+    let cell = |id: &str| json!({"cell_type": "code", "id": id, "source": ["old"], "outputs": ["stale"], "execution_count": 3, "attachments": {}});
     project.file(
         "n.ipynb",
         format!(
