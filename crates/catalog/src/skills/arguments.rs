@@ -1,17 +1,19 @@
 //! Puts arguments into a skill's text, where they stay text.
 
-const SHELL_SYNTAX: &str = ";&|<>$`\\'\"(){}[]*?#!~\n";
+/// Patterns and `~` only name files and commits, so they may pass.
+const SHELL_SYNTAX: &str = ";&|<>$`\\'\"(){}#\n";
 
 /// Replaces `$ARGUMENTS`, `$ARGUMENTS[N]`, `$N` and `$name`; arguments that nothing took follow the text.
 pub(super) fn fill(text: &str, arguments: &str, names: &[String]) -> Result<String, String> {
-    let words: Vec<_> = arguments.split_whitespace().collect();
+    let quoted = arguments.contains(['"', '\'']).then(|| shlex::split(arguments)).flatten();
+    let words = quoted.unwrap_or_else(|| arguments.split_whitespace().map(str::to_owned).collect());
     let value_of = |word: &str| {
         let named =
             || names.iter().flat_map(|names| names.split(' ')).position(|name| name == word);
         if word == "ARGUMENTS" {
             Some(arguments)
         } else {
-            words.get(word.parse().ok().or_else(named)?).copied()
+            words.get(word.parse().ok().or_else(named)?).map(String::as_str)
         }
     };
     let mut pieces = text.split('$');
@@ -34,7 +36,8 @@ pub(super) fn fill(text: &str, arguments: &str, names: &[String]) -> Result<Stri
                 ));
             }
             Some(value) => {
-                filled.extend([&defused(value), rest]);
+                append(&mut filled, &defused(value));
+                append(&mut filled, rest);
                 is_used = true;
             }
             None => filled.extend(["$", piece]),
@@ -44,6 +47,14 @@ pub(super) fn fill(text: &str, arguments: &str, names: &[String]) -> Result<Stri
         filled.extend(["\n\nARGUMENTS: ", &defused(arguments)]);
     }
     Ok(filled)
+}
+
+/// Two pieces must not make a command between them.
+fn append(filled: &mut String, piece: &str) {
+    if filled.ends_with('!') && piece.starts_with('`') {
+        filled.push('\\');
+    }
+    filled.push_str(piece);
 }
 
 fn ends_in_command(text: &str) -> bool {

@@ -90,8 +90,11 @@ fn arguments_never_become_a_command() {
         "has shell syntax"
     );
     assert!(!project.has("made"));
-    project.run(&["-p", "/show two words", BYPASS[0]]).exits(0);
-    assert_has!(project.api.last("main").user_text(), "It says: two words");
+    project.run(&["-p", "/show HEAD~1 words", BYPASS[0]]).exits(0);
+    assert_has!(project.api.last("main").user_text(), "It says: HEAD~1 words");
+    skill(&project, ".claude", "join", "", "$0$1");
+    project.run(&["-p", "/join ! '`touch made`'", BYPASS[0]]).exits(0);
+    assert!(!project.has("made") && project.api.last("main").has("`touch made`"));
 }
 
 #[test]
