@@ -102,12 +102,8 @@ impl Catalog {
 
     /// This configuration, trusted no further than it is, for work in a copy of the project.
     pub fn for_copy(&self, copy: Host) -> Result<Catalog, Error> {
-        let plugin_dirs = self
-            .sources
-            .plugin_dirs
-            .iter()
-            .map(|folder| self.host.expand(&self.host.cwd, &folder.to_string_lossy()))
-            .collect();
+        let plugin_dirs =
+            self.sources.plugin_dirs.iter().map(|folder| self.host.flag_folder(folder)).collect();
         // A file that git ignores is not in the copy.
         let file = |value: &String| {
             if is_inline_json(value) || copy.cwd.join(value).exists() {
@@ -136,7 +132,7 @@ impl Catalog {
     fn open_trusting(host: Host, sources: Sources, trust: Option<Trust>) -> Result<Catalog, Error> {
         let folders = |flag: &str, paths: &[PathBuf]| -> Result<Vec<PathBuf>, Error> {
             let folder = |path: &PathBuf| {
-                let folder = host.expand(&host.cwd, &path.to_string_lossy());
+                let folder = host.flag_folder(path);
                 if folder.is_dir() {
                     Ok(folder)
                 } else {

@@ -94,6 +94,11 @@ impl Host {
         resolve(&typed_path(path, base, &self.home))
     }
 
+    /// The folder that a flag names.
+    pub fn flag_folder(&self, typed: &Path) -> PathBuf {
+        self.expand(&self.cwd, &typed.to_string_lossy())
+    }
+
     /// The shortest way to write a path for the user.
     pub fn show(&self, path: &Path) -> String {
         match (path.strip_prefix(&self.cwd), path.strip_prefix(&self.home)) {

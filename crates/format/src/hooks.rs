@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::definition::keyword;
+use crate::wording::did_you_mean;
 use crate::{Keyword, nearest};
 
 keyword!(HookEvent {
@@ -98,7 +99,7 @@ pub fn read_hooks(value: &Value) -> Result<Hooks, String> {
             if nearest(name, HookEvent::WORDS.iter().map(|(word, _)| *word)).first() == Some(&guard)
                 && name.len() > 6
             {
-                return Err(format!("`{name}` is not an event (did you mean `{guard}`?)"));
+                return Err(format!("`{name}` is not an event{}", did_you_mean(Some(guard))));
             }
             read.other_events.push(name.clone());
             continue;

@@ -22,6 +22,20 @@ pub struct SandboxSettings {
     pub deny_write: Vec<PathBuf>,
 }
 
+impl SandboxSettings {
+    /// Whether the line has nothing in it but `excludedCommands`.
+    fn excludes(&self, script: &Script) -> bool {
+        let is_excluded = |command| {
+            self.excluded_commands.iter().any(|text| CommandPattern::prefix(text).grants(command))
+        };
+        let mut active = script.commands.iter().filter(|command| !command.is_inert()).peekable();
+        script.unreadable.is_none()
+            && !script.redirects.iter().any(|redirect| redirect.writes)
+            && active.peek().is_some()
+            && active.all(is_excluded)
+    }
+}
+
 /// How a command runs once it has been approved.
 pub enum Approved {
     ForReal,
@@ -31,25 +45,17 @@ pub enum Approved {
     Denied(String),
 }
 
+fn why_outside(script: &Script, asks_to_leave: bool) -> Option<&'static str> {
+    if asks_to_leave { Some("it asks to leave the sandbox") } else { script.needs_outside() }
+}
+
 impl Policy {
     pub fn once_approved(&self, script: &Script, asks_to_leave: bool) -> Approved {
         let settings = &self.rules.sandbox;
-        let is_excluded = |command| {
-            settings
-                .excluded_commands
-                .iter()
-                .any(|text| CommandPattern::prefix(text).grants(command))
-        };
-        let mut active = script.commands.iter().filter(|command| !command.is_inert()).peekable();
-        let all_are_excluded = script.unreadable.is_none()
-            && !script.redirects.iter().any(|redirect| redirect.writes)
-            && active.peek().is_some()
-            && active.all(is_excluded);
-        let obstacle = asks_to_leave
-            .then_some("it asks to leave the sandbox")
-            .or_else(|| script.needs_outside());
-        match obstacle {
-            _ if !settings.is_enabled || all_are_excluded => Approved::ForReal,
+        if !settings.is_enabled || settings.excludes(script) {
+            return Approved::ForReal;
+        }
+        match why_outside(script, asks_to_leave) {
             Some(why) if settings.is_mandatory => Approved::Denied(format!(
                 "{why}, and settings allow no command outside the sandbox but one of their `excludedCommands`, alone in its line"
             )),
@@ -77,9 +83,8 @@ impl Policy {
         let has_read_scope = self.pool.offers(Tool::Read.word())
             && !self.pool.offers_unscoped(Tool::Read)
             && self.pool.offers_unscoped(Tool::Bash);
-        let obstacle = match script.needs_outside() {
-            _ if asks_to_leave => Some("it asks to leave the sandbox"),
-            Some(need) => Some(need),
+        let obstacle = match why_outside(script, asks_to_leave) {
+            Some(why) => Some(why),
             None if !self.places.is_working(&self.places.cwd) => {
                 Some("there is no working directory to confine it to")
             }

@@ -76,10 +76,10 @@ impl<'a> Losses<'a> {
         files_below(path).all(|(_, file)| self.carried.contains(&fingerprint(&file)))
     }
 
-    /// `doomed` are the paths of the project that the command deleted or overwrote.
-    pub fn peril(&self, doomed: &[&Path]) -> Peril {
+    /// By where the command wrote, whatever it destroyed.
+    pub fn peril(&self) -> Peril {
         // A copy in /tmp is an ordinary step before an edit. One in home was meant to last.
-        if (!self.in_home.is_empty() && self.mentions.home()) || self.hold_any_of(doomed) {
+        if !self.in_home.is_empty() && self.mentions.home() {
             Peril::Overwritten
         } else if !self.in_home.is_empty()
             || !self.refused.is_empty()
@@ -95,10 +95,9 @@ impl<'a> Losses<'a> {
     }
 
     /// Whether the command moved any file at or below these paths to a place that is not kept.
-    fn hold_any_of(&self, paths: &[&Path]) -> bool {
-        let private =
-            [self.layer.home(), self.layer.temporary()].into_iter().filter(|_| !paths.is_empty());
-        let aside = private.flat_map(|folder| written_below(&folder, self.layer));
+    pub fn hold_any_of(&self, paths: &[&Path]) -> bool {
+        let private = [self.layer.home(), self.layer.temporary()];
+        let aside = private.iter().flat_map(|folder| written_below(folder, self.layer));
         let lost: HashSet<_> =
             aside.map(|(_, file)| fingerprint(&file)).chain(self.refused.iter().copied()).collect();
         !lost.is_empty()

@@ -108,20 +108,32 @@ impl Walk<'_> {
     }
 
     fn finish(mut self) -> io::Result<Settled> {
+        if !self.destructive.is_empty() || !self.emptied.is_empty() {
+            self.destroy_or_spare()?;
+        }
+        // Each is empty unless scratch files are in it.
+        self.mirrors.iter().for_each(|folder| _ = fs::remove_dir(folder));
+        self.settled.dropped.extend(self.losses.in_home);
+        self.settled.dropped.sort();
+        Ok(Settled { temporary: self.losses.in_temporary, ..self.settled })
+    }
+
+    fn destroy_or_spare(&mut self) -> io::Result<()> {
         let (overwrites, deletions): (Vec<_>, Vec<_>) =
             take(&mut self.destructive).into_iter().partition(|change| change.metadata.is_file());
-        if self.losses.peril(&[]) > Peril::None {
+        if self.losses.peril() > Peril::None {
             deletions.iter().for_each(|change| self.losses.refuse(&change.upper));
         }
         let doomed = overwrites.iter().chain(&deletions).map(|change| change.path.as_path());
         let doomed: Vec<_> =
             doomed.chain(self.emptied.iter().map(|(path, _)| path.as_path())).collect();
-        let peril = self.losses.peril(&doomed);
+        let peril =
+            if self.losses.hold_any_of(&doomed) { Peril::Overwritten } else { self.losses.peril() };
         overwrites
             .iter()
             .try_for_each(|change| self.destroy(change, peril == Peril::Overwritten))?;
         // An overwrite that failed is one more loss.
-        let peril = peril.max(self.losses.peril(&[]));
+        let peril = peril.max(self.losses.peril());
         for change in &deletions {
             self.destroy(change, self.spares(&change.path, change.is_build_output, peril))?;
         }
@@ -134,12 +146,7 @@ impl Walk<'_> {
                 self.settled.kept.push(path);
             }
         }
-
-        // Each is empty unless scratch files are in it.
-        self.mirrors.iter().for_each(|folder| _ = fs::remove_dir(folder));
-        self.settled.dropped.extend(self.losses.in_home);
-        self.settled.dropped.sort();
-        Ok(Settled { temporary: self.losses.in_temporary, ..self.settled })
+        Ok(())
     }
 
     fn spares(&self, deleted: &Path, is_build_output: bool, peril: Peril) -> bool {

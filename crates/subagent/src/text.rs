@@ -54,6 +54,10 @@ pub fn short_count(count: u64) -> String {
 
 /// Tokens and, where the price is known, dollars.
 pub fn spending(usage: &Usage) -> String {
-    let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default();
-    format!("{} tokens{cost}", short_count(usage.total_tokens()))
+    format!("{} tokens{}", short_count(usage.total_tokens()), and_cost(usage))
+}
+
+/// What follows a count of tokens; empty where the price is not known.
+pub fn and_cost(usage: &Usage) -> String {
+    usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default()
 }

@@ -84,7 +84,7 @@ impl Session {
         self.run_as(TOP_ID, name, Opening::Task(task.to_owned())).await
     }
 
-    /// Continues the stored run of this session, under today's limits.
+    /// Continues the stored run of this session, under this session's flags.
     pub async fn resume(&self, message: Option<&str>) -> Result<Report, Refusal> {
         let start = self.stored().start_of(TOP_ID).ok_or_else(|| {
             Refusal(format!("run {} has no transcript that can be read", self.id()))

@@ -22,7 +22,7 @@ pub struct KeptFlags {
 impl KeptFlags {
     pub(crate) fn of(flags: &Flags, catalog: &Catalog) -> KeptFlags {
         let (given, host) = (&catalog.sources, &catalog.host);
-        let folder = |path: &PathBuf| host.expand(&host.cwd, &path.to_string_lossy());
+        let folder = |path: &PathBuf| host.flag_folder(path);
         let file = |value: &String| {
             (!is_inline_json(value)).then(|| host.cwd.join(value).display().to_string())
         };
@@ -30,7 +30,7 @@ impl KeptFlags {
         KeptFlags {
             run: Flags {
                 model: None,
-                // A transcript starts with the first model, so only a later choice is stored here.
+                // A transcript starts with the first model, so only a resumed run stores one here.
                 resumed_model: flags
                     .resumed_model
                     .as_ref()

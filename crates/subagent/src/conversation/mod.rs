@@ -43,6 +43,13 @@ struct Sitting {
     spending: Spending,
 }
 
+impl Sitting {
+    /// Waits until no question has the keyboard.
+    async fn wait_for_keyboard(&self, main: &Interrupter) -> Result<(), Failure> {
+        interruptible(main, &self.ending, self.keyboard.take()).await.map(drop)
+    }
+}
+
 struct Conversation {
     sitting: Sitting,
     session: Session,
@@ -155,10 +162,7 @@ impl Conversation {
                 }
                 Input::SetAside if main.news().now_or_never().is_some() => self.turn("").await?,
                 // A question has the keyboard now, and Ctrl-C there is a signal.
-                Input::SetAside => {
-                    _ = interruptible(&main, &self.sitting.ending, self.sitting.keyboard.take())
-                        .await?
-                }
+                Input::SetAside => self.sitting.wait_for_keyboard(&main).await?,
                 Input::Interrupt if self.screen.has_running_agents() => main.interrupt(),
                 Input::Interrupt => {
                     terminal::eprint(&style("Ctrl-D or /exit leaves.").dim().to_string())
@@ -180,12 +184,12 @@ impl Conversation {
     async fn turn(&mut self, typed: &str) -> Result<(), Failure> {
         let (main, info) = (self.main.interrupter(), self.main.info().clone());
         // A background agent may be in the middle of a question, here and after the turn.
-        _ = interruptible(&main, &self.sitting.ending, self.sitting.keyboard.take()).await?;
+        self.sitting.wait_for_keyboard(&main).await?;
         self.screen.begin_turn(&info);
         let echo = Echo::set(false);
         let outcome = interruptible(&main, &self.sitting.ending, self.main.converse(typed)).await?;
 
-        _ = interruptible(&main, &self.sitting.ending, self.sitting.keyboard.take()).await?;
+        self.sitting.wait_for_keyboard(&main).await?;
         drop(echo);
         self.screen.end_turn(&info);
         match outcome {

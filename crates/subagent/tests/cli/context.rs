@@ -85,8 +85,8 @@ fn a_project_cannot_pull_outside_or_denied_files_into_the_prompt() {
     assert_has!(outcome.stderr, "leads outside the project", ".env is left out");
 }
 
-#[test]
-fn the_git_snapshot_is_fresh_and_runs_nothing_that_the_repository_configures() {
+/// A plain `git status` here makes `../sprung`.
+fn project_with_git_traps() -> Project {
     let project = Project::new();
     project
         .agent("worker", "")
@@ -97,6 +97,12 @@ fn the_git_snapshot_is_fresh_and_runs_nothing_that_the_repository_configures() {
     for key in ["core.fsmonitor", "filter.trap.clean"] {
         project.git(&["config", key, "touch ../sprung; cat"]);
     }
+    project
+}
+
+#[test]
+fn the_git_snapshot_is_fresh_and_runs_nothing_that_the_repository_configures() {
+    let project = project_with_git_traps();
     project.api.script(
         "main",
         [delegate("worker", "one"), write("new.txt", ""), delegate("worker", "two"), say("ok")],
@@ -112,16 +118,7 @@ fn the_git_snapshot_is_fresh_and_runs_nothing_that_the_repository_configures() {
 
 #[test]
 fn the_git_snapshot_is_plain_and_safe_whatever_the_users_git_is_like() {
-    let mut project = Project::new();
-    project
-        .agent("worker", "")
-        .file(".gitattributes", "* filter=trap")
-        .file("a.txt", "one")
-        .commit()
-        .file("a.txt", "two");
-    for key in ["core.fsmonitor", "filter.trap.clean"] {
-        project.git(&["config", key, "touch ../sprung; cat"]);
-    }
+    let mut project = project_with_git_traps();
     project.env("GIT_CONFIG", "/dev/null").file("~/.gitconfig", "[color]\nui = always");
     project.run(&["run", "worker"]).exits(0);
     assert_has!(project.api.last("worker").user_text(), "## main\n M a.txt");

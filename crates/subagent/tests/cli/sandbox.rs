@@ -3,7 +3,6 @@
 use crate::support::*;
 
 const ANALYST: &str = "tools: Read, Grep, Glob, Bash";
-const ACCEPT_EDITS: &[&str] = &["--permission-mode", "acceptEdits"];
 
 #[test]
 #[ignore = "needs cargo, pytest and npm, which .ci/run provides"]

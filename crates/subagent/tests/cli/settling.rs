@@ -12,7 +12,6 @@ use crate::support::*;
 const FILES: [&str; 6] = ["a", "b", "d/a", "d/e/b", "built/a", "built/b"];
 const INSIDE: &[&str] = &["a", "b", "d", "d/a", "d/e", "d/e/b", "new", "d/new", "built", "built/a"];
 const OUT_OF_REACH: &[&str] = &["~/x", "/tmp/x", "../x", ".mcp.json", "~/.x"];
-const ACCEPT_EDITS: &[&str] = &["--permission-mode", "acceptEdits"];
 
 /// Each file holds the name that it started with.
 fn project() -> Project {

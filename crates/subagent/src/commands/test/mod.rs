@@ -23,7 +23,7 @@ use crate::cli::Cli;
 use crate::exit::{Exit, Failure};
 use crate::output::Notices;
 use crate::terminal;
-use crate::text::{one_line, plain, short_count};
+use crate::text::{and_cost, one_line, plain, short_count};
 use crate::{environment, signals};
 
 const AT_ONCE: usize = 4;
@@ -100,7 +100,7 @@ pub async fn run(cli: &Cli, arguments: &Arguments) -> Result<Exit, Failure> {
     }
     let failed = verdicts.iter().filter(|verdict| !verdict.faults.is_empty()).count();
     let usage: Usage = verdicts.iter().map(|verdict| verdict.usage).sum();
-    let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default();
+    let cost = and_cost(&usage);
     terminal::print(&format!(
         "\n{} passed, {failed} failed ({} new tokens{cost})",
         verdicts.len() - failed,

@@ -19,6 +19,7 @@ pub use self::ways::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_subagent");
 pub const BOTH_FORMATS: [Format; 2] = [Format::Anthropic, Format::OpenAi];
+pub const ACCEPT_EDITS: &[&str] = &["--permission-mode", "acceptEdits"];
 pub const BYPASS: &[&str] = &["--dangerously-skip-permissions"];
 
 pub struct Project {
